@@ -1,0 +1,73 @@
+"""Options and printing that the commands share."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+json_option = click.option(
+    "--json", "as_json", is_flag=True, help="Print one JSON document on standard output."
+)
+out_option = click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    default="runs",
+    show_default=True,
+    help="The results folder.",
+)
+sweep_argument = click.argument("sweep", default="quick")
+
+
+def notice(message: str) -> None:
+    click.echo(message, err=True)
+
+
+def print_json(document: Mapping[str, Any]) -> None:
+    click.echo(json.dumps(_plain(document), indent=2, allow_nan=False))
+
+
+def print_table(table: pd.DataFrame, title: str = "", digits: int = 3) -> None:
+    """Print a table without its index. Cells are never read as markup, and never cut short."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    shown = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for position, name in enumerate(table.columns):
+        numeric = table.dtypes.iloc[position].kind in "iuf"
+        shown.add_column(Text(str(name)), justify="right" if numeric else "left", overflow="fold")
+    for row in table.itertuples(index=False):
+        shown.add_row(*(Text(_cell(value, digits)) for value in row))
+    console = Console()
+    if not console.is_terminal:
+        console.width = 10_000
+    if title:
+        console.print(Text(title, style="bold"))
+    console.print(shown)
+
+
+def _cell(value: object, digits: int) -> str:
+    if isinstance(value, float):
+        return f"{value:.{digits}f}" if math.isfinite(value) else "-"
+    return "-" if value is None else str(value)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if hasattr(value, "tolist"):
+        return _plain(value.tolist())
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return str(value) if isinstance(value, Path) else value
