@@ -1,0 +1,7 @@
+"""Measures of a language, on arrays, lists or tensors. Imports only NumPy and RapidFuzz."""
+
+from ray_imitation.metrics.disentanglement import bosdis, context_independence, posdis
+from ray_imitation.metrics.topographic import topsim
+from ray_imitation.metrics.undefined import UndefinedMeasureWarning
+
+__all__ = ["UndefinedMeasureWarning", "bosdis", "context_independence", "posdis", "topsim"]

@@ -1,0 +1,63 @@
+"""Meanings as a table of attribute codes."""
+
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from ray_imitation.errors import InputError
+from ray_imitation.metrics.rows import Codes, Rows, is_integer_table, labels_of
+
+_BITS: dict[Hashable, int] = {0: 0, "0": 0, "0.0": 0, "False": 0, "FALSE": 0, "false": 0}
+_BITS |= {1: 1, "1": 1, "1.0": 1, "True": 1, "TRUE": 1, "true": 1}
+
+
+def encode_meanings(rows: Rows) -> Codes:
+    """Objects × attributes, each attribute coded from 0. One-hot blocks become attributes."""
+    if len(rows) == 0:
+        return np.zeros((0, 1), dtype=np.intp)
+    if len(labels_of(rows[0], "meanings", 0)) == 0:
+        raise InputError("meanings[0] has no attribute.")
+    table = np.asarray(rows) if is_integer_table(rows) else _coded_labels(rows)
+    if table.min() >= 0 and table.max() <= 1:
+        table = _without_one_hots(table)
+    return np.stack([np.unique(column, return_inverse=True)[1] for column in table.T], axis=1)
+
+
+def _coded_labels(rows: Rows) -> Codes:
+    labelled = [labels_of(row, "meanings", index) for index, row in enumerate(rows)]
+    for index, row in enumerate(labelled):
+        if len(row) != len(labelled[0]):
+            raise InputError(
+                f"meanings[{index}] has {len(row)} attributes, but meanings[0] has "
+                f"{len(labelled[0])}. Every object needs a value for every attribute."
+            )
+    columns = zip(*labelled, strict=True)
+    return np.array([_coded_column(column, index) for index, column in enumerate(columns)]).T
+
+
+def _coded_column(column: Sequence[Hashable], index: int) -> list[int]:
+    labels = dict.fromkeys(column)
+    if all(label in _BITS for label in labels) and len(labels) <= 2:
+        bits = {label: _BITS[label] for label in labels}
+        if len(set(bits.values())) == len(labels):
+            return [bits[label] for label in column]
+    fractions = [label for label in labels if isinstance(label, float)]
+    if fractions and 2 * len(labels) > len(column):
+        raise InputError(
+            f"Attribute {index} of the meanings looks continuous ({fractions[0]!r}, ...), but "
+            "attributes are compared as categories. Bin it, or give topsim a meaning_distance."
+        )
+    # From 2, so that two arbitrary labels are never taken for the bits of a one-hot.
+    codes = {label: code for code, label in enumerate(labels, start=2)}
+    return [codes[label] for label in column]
+
+
+def _without_one_hots(bits: Codes) -> Codes:
+    """The index within each block, if the columns fall into blocks with one 1 in every row."""
+    ones_so_far = bits.cumsum(axis=1)
+    agreed = (ones_so_far == ones_so_far[0]).all(axis=0)
+    blocks = int(ones_so_far[0, -1])
+    block_ends = set(ones_so_far[0, agreed].tolist()) - {0}
+    if blocks == 0 or not agreed[-1] or len(block_ends) != blocks:
+        return bits
+    return np.nonzero(bits)[1].reshape(len(bits), blocks)

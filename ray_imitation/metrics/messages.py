@@ -1,0 +1,113 @@
+"""Messages as a table of symbol codes."""
+
+from collections.abc import Hashable
+from itertools import chain
+
+import numpy as np
+
+from ray_imitation.errors import InputError
+from ray_imitation.metrics.rows import Codes, Rows, is_integer_table, labels_of
+
+ABSENT = 0
+MAX_LENGTH = 1_000
+MAX_CELLS = 50_000_000
+MAX_SYMBOLS = 1_000_000
+
+Message = tuple[Hashable, ...]
+
+
+def encode_messages(rows: Rows, eos: Hashable = None, pad: Hashable = None) -> Codes:
+    """Objects × positions. Symbols are coded from 1, in order; ABSENT follows a message's end."""
+    if is_integer_table(rows) and eos is None and pad is None:
+        vocabulary, codes = np.unique(rows, return_inverse=True)
+        _check_size(*codes.shape, len(vocabulary))
+        return codes + 1
+    messages = symbol_sequences(rows, eos, pad)
+    symbols = sorted(set(chain.from_iterable(messages)), key=_natural_order)
+    lengths = np.array([len(message) for message in messages], dtype=np.intp)
+    longest = int(lengths.max(initial=0))
+    _check_size(len(messages), longest, len(symbols))
+    code_of = {symbol: code for code, symbol in enumerate(symbols, start=1)}
+    table = np.full((len(messages), longest), ABSENT, dtype=np.int32)
+    table[np.arange(longest) < lengths[:, None]] = [
+        code_of[symbol] for symbol in chain.from_iterable(messages)
+    ]
+    return table
+
+
+def symbol_sequences(rows: Rows, eos: Hashable = None, pad: Hashable = None) -> list[Message]:
+    """Each message as a tuple, cut before its first `eos` and stripped of `pad`."""
+    texts = [str(row) for row in rows if isinstance(row, str)]
+    if texts and len(texts) < len(rows):
+        index = next(index for index, row in enumerate(rows) if not isinstance(row, str))
+        raise InputError(f"messages[{index}] is {rows[index]!r}, but other messages are strings.")
+    if texts:
+        messages = _split(texts)
+    else:
+        messages = [labels_of(row, "messages", index) for index, row in enumerate(rows)]
+        _check_discrete(messages)
+    if eos is None and pad is None:
+        return messages
+    ends, pads = _spellings(eos), _spellings(pad)
+    return [_trimmed(message, index, ends, pads) for index, message in enumerate(messages)]
+
+
+def _split(texts: list[str]) -> list[Message]:
+    words = [text.split() for text in texts]
+    spaced = [index for index, parts in enumerate(words) if len(parts) > 1]
+    if not spaced:
+        return [tuple(text.strip()) for text in texts]
+    known = {symbol for index in spaced for symbol in words[index]}
+    unspaced = [w[0] for w in words if len(w) == 1 and len(w[0]) > 1 and w[0] not in known]
+    if len(unspaced) > len(spaced):
+        raise InputError(
+            f"messages[{spaced[0]}] has spaces ({texts[spaced[0]]!r}) but most have none "
+            f"({unspaced[0]!r}), so it is unclear what a symbol is. Give lists of symbols."
+        )
+    return [tuple(parts) for parts in words]
+
+
+def _check_discrete(messages: list[Message]) -> None:
+    for index, message in enumerate(messages):
+        for symbol in message:
+            if isinstance(symbol, float):
+                raise InputError(
+                    f"messages[{index}] holds {symbol!r}, but symbols are whole numbers or text. "
+                    "For probabilities or logits, take the argmax first."
+                )
+
+
+def _spellings(symbol: Hashable) -> set[Hashable]:
+    """0 and "0" name the same symbol: a mark that matched nothing would pass unseen."""
+    if symbol is None:
+        return set()
+    spellings = set(labels_of(symbol, "eos or pad", 0))
+    texts = {str(spelling) for spelling in spellings}
+    return spellings | texts | {int(t) for t in texts if t.removeprefix("-").isdecimal()}
+
+
+def _trimmed(message: Message, index: int, ends: set[Hashable], pads: set[Hashable]) -> Message:
+    end = next((at for at, symbol in enumerate(message) if symbol in ends), len(message))
+    kept = [at for at in range(end) if message[at] not in pads]
+    if kept and kept[-1] - kept[0] + 1 != len(kept):
+        raise InputError(
+            f"messages[{index}] has the padding symbol between other symbols: "
+            f"{' '.join(map(str, message))}. If it ends the message, give it as eos."
+        )
+    return tuple(message[at] for at in kept)
+
+
+def _natural_order(symbol: Hashable) -> tuple[int, int, str]:
+    # "2" sorts before "10", so that a file and an array break ties alike.
+    text = str(symbol)
+    numeric = text.removeprefix("-").isdecimal() and len(text) < 20
+    return (0, int(text), repr(symbol)) if numeric else (1, 0, text)
+
+
+def _check_size(objects: int, longest: int, symbols: int) -> None:
+    if longest > MAX_LENGTH or objects * longest > MAX_CELLS or symbols > MAX_SYMBOLS:
+        raise InputError(
+            f"The language has {objects:,} messages of up to {longest:,} symbols, from a "
+            f"vocabulary of {symbols:,}. The limits are {MAX_LENGTH:,} symbols a message, "
+            f"{MAX_CELLS:,} in all and a vocabulary of {MAX_SYMBOLS:,}."
+        )
