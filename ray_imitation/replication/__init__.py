@@ -1,0 +1,1 @@
+"""Tools to judge a replication: compare, correlate and ratings."""

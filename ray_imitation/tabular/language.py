@@ -1,0 +1,116 @@
+"""A language file: a column of messages and one column per attribute."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ray_imitation.errors import suggestion
+from ray_imitation.tabular.names import listed, name_key
+from ray_imitation.tabular.sheet import Sheet, read_sheet
+from ray_imitation.tabular.symbols import split_messages
+
+_COUNTER_NAME = re.compile(r"|#|unnamed: \d+|(.*[ _])?(id|idx|index)|row|no\.?|nr\.?")
+_GROUP_NAMES = {"language", "lang", "expert", "agent", "sender", "speaker", "seed", "run", "epoch"}
+_WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")
+# In fewer rows, a real attribute may well have no value twice.
+_ROWS_TO_SUSPECT = 10
+
+
+@dataclass(frozen=True)
+class Language:
+    attributes: tuple[str, ...]
+    meanings: list[tuple[str, ...]]
+    messages: list[tuple[str, ...]]
+    lines: list[int]
+    notices: tuple[str, ...] = ()
+
+
+def read_language(
+    path: str | Path,
+    *,
+    message_column: str = "message",
+    attribute_columns: Sequence[str] | None = None,
+    symbols: str = "auto",
+    where: Sequence[tuple[str, str]] = (),
+) -> Language:
+    """Read a language. `where` keeps the rows with these (column, value) pairs.
+
+    Show the user the result's notices: they tell of anything that was left out or merged.
+    """
+    sheet = read_sheet(path, [message_column])
+    message_at = sheet.position(message_column)
+    for column, value in where:
+        sheet = _rows_where(sheet, column, value)
+    notices: list[str] = []
+    if attribute_columns is None:
+        taken = {message_at, *(sheet.position(column) for column, _ in where)}
+        positions = _attribute_positions(sheet, taken, notices)
+    else:
+        positions = [sheet.position(name) for name in attribute_columns]
+    if not positions:
+        raise sheet.error(sheet.header_line, "there is no attribute column beside the messages.")
+    if len({message_at, *positions}) <= len(positions):
+        raise sheet.error(sheet.header_line, "a column is named twice, as attribute or message.")
+    messages = split_messages(sheet, message_at, symbols, notices)
+    columns = [_labels(sheet, at, notices) for at in positions]
+    return Language(
+        attributes=tuple(sheet.header[at] for at in positions),
+        meanings=list(zip(*columns, strict=True)),
+        messages=messages,
+        lines=sheet.lines,
+        notices=tuple(f"{sheet.path}: {notice}" for notice in notices),
+    )
+
+
+def _rows_where(sheet: Sheet, column: str, value: str) -> Sheet:
+    at = sheet.position(column)
+    kept = [index for index, row in enumerate(sheet.rows) if name_key(row[at]) == name_key(value)]
+    if not kept:
+        known = suggestion(value, dict.fromkeys(row[at] for row in sheet.rows))
+        raise sheet.error(sheet.header_line, f"no row has '{value}' as its '{column}'. {known}")
+    return replace(sheet, rows=[sheet.rows[i] for i in kept], lines=[sheet.lines[i] for i in kept])
+
+
+def _attribute_positions(sheet: Sheet, taken: set[int], notices: list[str]) -> list[int]:
+    """Every other column, but for those that only identify the row."""
+    others = [at for at in range(len(sheet.header)) if at not in taken]
+    values = {at: {row[at] for row in sheet.rows} for at in others}
+    positions = []
+    for at in others:
+        name, unique = sheet.header[at], len(values[at]) == len(sheet.rows)
+        advice = "Name the attribute columns (--attributes), or remove it."
+        if values[at] == {""}:
+            notices.append(f"column '{name}' is empty and is left out.")
+        elif len(others) > 1 and _COUNTER_NAME.fullmatch(name_key(name)) and (unique or not name):
+            notices.append(f"column '{name or at + 1}' is taken for a row id and is left out.")
+        elif len(others) > 1 and unique and len(sheet.rows) >= _ROWS_TO_SUSPECT:
+            cause = f"column '{name}' differs in every row, as an id does and attributes do not."
+            raise sheet.error(sheet.header_line, f"{cause} {advice}")
+        else:
+            positions.append(at)
+            if name_key(name) in _GROUP_NAMES and len(values[at]) > 1:
+                notices.append(
+                    f"column '{name}' counts as an attribute. If it tells several languages "
+                    f"apart, pick one: --where {name}={sheet.rows[0][at]}"
+                )
+    return positions
+
+
+def _labels(sheet: Sheet, position: int, notices: list[str]) -> list[str]:
+    """One spelling for each value: Red and red are one, as are 1 and 1.0, but not A and a."""
+    cells = sheet.filled_column(position, "Every object needs a value for every attribute.")
+    first: dict[str, str] = {}
+    spelling = {cell: first.setdefault(_label_key(cell), cell) for cell in dict.fromkeys(cells)}
+    if merged := [cell for cell, kept in spelling.items() if cell != kept]:
+        notices.append(
+            f"in column '{sheet.header[position]}', {listed(merged)} count as "
+            f"{listed(spelling[cell] for cell in merged)}."
+        )
+    return [spelling[cell] for cell in cells]
+
+
+def _label_key(label: str) -> str:
+    if match := _WHOLE_NUMBER.fullmatch(label):
+        return match[1]
+    return name_key(label) if len(label) > 1 else label

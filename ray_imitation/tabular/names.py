@@ -1,0 +1,21 @@
+"""Names as people retype them."""
+
+import unicodedata
+from collections.abc import Iterable
+
+
+def name_key(name: object) -> str:
+    """Equal for names that differ only in letter case or spacing."""
+    return " ".join(unicodedata.normalize("NFC", str(name)).casefold().split())
+
+
+def first_spellings(names: Iterable[str]) -> list[str]:
+    """Each name as it was first spelled."""
+    seen: dict[str, str] = {}
+    return [seen.setdefault(name_key(name), name) for name in names]
+
+
+def listed(names: Iterable[object], most: int = 20) -> str:
+    quoted = [f"'{name}'" for name in names]
+    rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest
