@@ -1,0 +1,64 @@
+"""What a reader must know before trusting a sweep's numbers."""
+
+from dataclasses import dataclass
+
+from ray_imitation.analysis.published import differences_from_paper, has_paper_world
+from ray_imitation.analysis.units import Units
+from ray_imitation.analysis.wording import counted
+
+
+@dataclass(frozen=True)
+class Caveat:
+    headline: str
+    detail: str = ""
+
+
+def caveats(units: Units) -> list[Caveat]:
+    """Those that bear on every table, and so go into each one's caption."""
+    info, found = units.results.info, []
+    if info.done < info.planned or info.failed:
+        missing = [
+            f"{study} ({count:,})" for study, count in info.missing_by_study.items() if count
+        ]
+        found.append(
+            Caveat(
+                "This sweep is unfinished.",
+                f"{info.done:,} of {counted(info.planned, 'trial')} are done"
+                + (f", and {info.failed:,} failed. " if info.failed else ". ")
+                + (f"Not run: {', '.join(missing)}. " if missing else "")
+                + "Numbers and verdicts can change as the rest arrive.",
+            )
+        )
+    main = next((each for each in info.populations if each.name == units.populations[0]), None)
+    if main and (differences := "; ".join(differences_from_paper(main))):
+        if has_paper_world(main):
+            found.append(Caveat("Some settings are not the paper's.", f"{differences}."))
+        else:
+            advice = "The verdicts are about this world; published values are only for orientation."
+            found.append(Caveat("This is not the paper's world.", f"{advice} {differences}."))
+    return found
+
+
+def remarks(units: Units) -> list[str]:
+    """Those that bear on some numbers."""
+    found = list(units.results.info.notices)
+    if len(units.populations) > 1:
+        found.append(
+            f"The sweep has {len(units.populations)} sets of experts. The claims are decided on "
+            f"the one nearest to the paper's settings: {units.populations[0] or 'the unnamed one'}."
+        )
+    sources = units.experts["source"].value_counts()
+    if set(sources.index) - {"trained", "shipped"}:
+        counts = ", ".join(f"{count} {source}" for source, count in sources.items())
+        found.append(f"The paper's experts are all trained. These are, by source: {counts}.")
+    if undefined := int(units.experts["topsim"].isna().sum()):
+        found.append(
+            f"Topsim is undefined for {counted(undefined, 'expert')}. Such an expert ranks lowest "
+            "in a mixture, and is left out of correlations and slopes."
+        )
+    if unmatched := int(units.trials.loc[units.trials["k"] > 1, "selection"].isna().sum()):
+        found.append(
+            f"Selection is undefined, and left out, in {counted(unmatched, 'trial')} whose imitator "
+            "matched no expert."
+        )
+    return found

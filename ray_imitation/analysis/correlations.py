@@ -1,0 +1,205 @@
+"""Correlations with intervals and permutation p-values, and tests of normality.
+
+Rows with a NaN are left out. A censored time is +inf, which ranks last.
+"""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import permutations
+from math import nan
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import stats
+
+from ray_imitation.analysis.intervals import (
+    LEVEL,
+    NOISE,
+    SEED,
+    UPPER_QUANTILE,
+    Estimate,
+    Floats,
+    Labels,
+    bootstrap,
+    centred,
+    complete_rows,
+    grouped_rows,
+)
+
+EXACT_UP_TO = 8
+PERMUTED_UP_TO = 100
+PERMUTATIONS = 9999
+STAR_MINIMUM = 8
+NORMALITY_LEVEL = 1e-3  # the paper's, in its footnote 4 and Figure A.1
+
+
+@dataclass(frozen=True)
+class Correlation(Estimate):
+    """A correlation with a bootstrap interval and a two-sided p-value."""
+
+    p: float = nan
+
+    @property
+    def stars(self) -> str:
+        if self.n < STAR_MINIMUM:
+            return ""
+        return "*" * sum(self.p <= level for level in (0.1, 0.05, 0.01))
+
+
+@dataclass(frozen=True)
+class Normality:
+    n: int
+    shapiro_p: float = nan
+    dagostino_p: float = nan
+
+    @property
+    def rejected(self) -> bool:
+        return self.shapiro_p < NORMALITY_LEVEL or self.dagostino_p < NORMALITY_LEVEL
+
+
+def pearson(x: ArrayLike, y: ArrayLike) -> Correlation:
+    xs, ys = complete_rows(x, y)
+    if len(xs) < 3 or np.isinf([xs, ys]).any() or np.isnan(value := float(_pearson(xs, ys))):
+        return Correlation(n=len(xs))
+    return Correlation(value, *bootstrap(_pearson, xs, ys), len(xs), _p_value(xs, ys))
+
+
+def spearman(x: ArrayLike, y: ArrayLike) -> Correlation:
+    xs, ys = (_ranks(column) for column in complete_rows(x, y))
+    if len(xs) < 3 or np.isnan(value := float(_pearson(xs, ys))):
+        return Correlation(n=len(xs))
+    return Correlation(value, *bootstrap(_spearman, xs, ys), len(xs), _p_value(xs, ys))
+
+
+def partial_spearman(x: ArrayLike, y: ArrayLike, control: ArrayLike) -> Correlation:
+    """Pearson's r between the ranks of x and y, once a line on the ranks of `control` is removed."""
+    xs, ys, zs = (_ranks(column) for column in complete_rows(x, y, control))
+    if len(xs) < 4 or np.isnan(value := float(_partial_spearman(xs, ys, zs))):
+        return Correlation(n=len(xs))
+    # Freedman and Lane's test: permute the residuals, then remove the control again.
+    p = _p_value(_residual(xs, zs), _residual(ys, zs), lambda rows: _residual(rows, zs), 1)
+    return Correlation(value, *bootstrap(_partial_spearman, xs, ys, zs), len(xs), p)
+
+
+def spearman_lead(x: ArrayLike, rival: ArrayLike, y: ArrayLike) -> Estimate:
+    """ρ(x, y) minus ρ(rival, y), with a paired bootstrap interval."""
+
+    def lead(xs: Floats, rivals: Floats, ys: Floats) -> Floats:
+        return _spearman(xs, ys) - _spearman(rivals, ys)
+
+    columns = complete_rows(x, rival, y)
+    n = len(columns[0])
+    return (
+        Estimate(float(lead(*columns)), *bootstrap(lead, *columns), n) if n > 2 else Estimate(n=n)
+    )
+
+
+def spearman_interval(x: ArrayLike, y: ArrayLike) -> Estimate:
+    """ρ with Fisher's z interval and Bonett and Wright's variance, (1 + ρ²/2) / (n − 3)."""
+    xs, ys = (_ranks(column) for column in complete_rows(x, y))
+    n = len(xs)
+    value = float(_pearson(xs, ys)) if n > 2 else nan
+    if n < 4 or np.isnan(value):
+        return Estimate(value, n=n)
+    # z is infinite at ±1, so there the interval is that of the ranking one swap away.
+    nearest = 1 - 12 / (n**3 - n)
+    low, high = _fisher(np.clip(value, -nearest, nearest), (1 + value**2 / 2) / (n - 3))
+    tied = min(len(np.unique(xs)), len(np.unique(ys))) < n
+    if tied and low * high > 0 and _p_value(xs, ys) > 1 - LEVEL:
+        # The variance assumes no ties. With many, one expert alone could decide a verdict.
+        low, high = min(low, 0.0), max(high, 0.0)
+    return Estimate(value, min(low, value), max(high, value), n)
+
+
+def pearson_interval(x: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Estimate:
+    """Pearson's r within `groups`, with Fisher's z interval."""
+    xs, ys, labels = grouped_rows(x, y, groups)
+    n = len(xs)
+    freedom = n - len(np.unique(labels)) - 2
+    if n < 3 or freedom < 0:
+        return Estimate(n=n)
+    value = float(_pearson(centred(xs, labels), centred(ys, labels)))
+    if freedom < 1 or np.isnan(value):
+        return Estimate(value, n=n)
+    return Estimate(value, *_fisher(np.clip(value, NOISE - 1, 1 - NOISE), 1 / freedom), n)
+
+
+def normality(values: ArrayLike) -> Normality:
+    (sample,) = complete_rows(values)
+    n = len(sample)
+    if n < 3 or np.isinf(sample).any() or np.ptp(sample) < NOISE:
+        return Normality(n)
+    with warnings.catch_warnings():
+        # SciPy warns that its kurtosis test is rough below 20 values; the table gives n.
+        warnings.simplefilter("ignore")
+        dagostino = float(stats.normaltest(sample).pvalue) if n >= 8 else nan
+        return Normality(n, float(stats.shapiro(sample).pvalue), dagostino)
+
+
+def _fisher(value: float, variance: float) -> tuple[float, float]:
+    margin = stats.norm.ppf(UPPER_QUANTILE) * np.sqrt(variance)
+    return float(np.tanh(np.arctanh(value) - margin)), float(np.tanh(np.arctanh(value) + margin))
+
+
+def _ranks(values: Floats) -> Floats:
+    return stats.rankdata(values, axis=-1)
+
+
+def _deviations(values: Floats) -> Floats:
+    return values - values.mean(axis=-1, keepdims=True)
+
+
+def _pearson(x: Floats, y: Floats) -> Floats:
+    """Along the last axis; NaN, without SciPy's warning, where either side is constant."""
+    x, y = _deviations(x), _deviations(y)
+    size_x, size_y = np.linalg.norm(x, axis=-1), np.linalg.norm(y, axis=-1)
+    scale = np.where((size_x > NOISE) & (size_y > NOISE), size_x * size_y, nan)
+    return np.clip(np.sum(x * y, axis=-1) / scale, -1, 1)
+
+
+def _spearman(x: Floats, y: Floats) -> Floats:
+    return _pearson(_ranks(x), _ranks(y))
+
+
+def _residual(values: Floats, control: Floats) -> Floats:
+    values, control = _deviations(values), _deviations(control)
+    squares = np.maximum(np.sum(control**2, axis=-1, keepdims=True), NOISE)
+    return values - control * np.sum(values * control, axis=-1, keepdims=True) / squares
+
+
+def _partial_spearman(x: Floats, y: Floats, control: Floats) -> Floats:
+    ranks = _ranks(control)
+    return _pearson(_residual(_ranks(x), ranks), _residual(_ranks(y), ranks))
+
+
+def _p_value(
+    x: Floats, y: Floats, adjust: Callable[[Floats], Floats] | None = None, controls: int = 0
+) -> float:
+    """Twice the smaller tail, as `scipy.stats.permutation_test` has it.
+
+    A report needs hundreds of these, so all of one size share their permutations.
+    """
+    n, observed = len(x), float(_pearson(x, y))
+    if n > PERMUTED_UP_TO:
+        shape = (n - 2 - controls) / 2
+        return float(2 * stats.beta.sf(abs(observed), shape, shape, loc=-1, scale=2))
+    if adjust:
+        null = np.nan_to_num(_pearson(x, adjust(y[_orders(n)])))
+    else:
+        x, y = _deviations(x), _deviations(y)
+        null = y[_orders(n)] @ x / (np.linalg.norm(x) * np.linalg.norm(y))
+    return min(
+        1.0, 2 * float(min(np.mean(null >= observed - NOISE), np.mean(null <= observed + NOISE)))
+    )
+
+
+@lru_cache(maxsize=8)
+def _orders(n: int) -> Labels:
+    """All orders of n rows, or a seeded sample. The rows' own is among them, so p is never 0."""
+    if n <= EXACT_UP_TO:
+        return np.array(list(permutations(range(n))))
+    orders = np.tile(np.arange(n), (PERMUTATIONS + 1, 1))
+    orders[1:] = np.random.default_rng(SEED).permuted(orders[1:], axis=1)
+    return orders

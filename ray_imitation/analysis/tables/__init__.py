@@ -1,0 +1,39 @@
+"""Every table of the report, by the name of its files."""
+
+from collections.abc import Callable, Sequence
+
+from ray_imitation.analysis.claims import Decision
+from ray_imitation.analysis.tables import agreement, ease, experts, selection, trends, verdicts
+from ray_imitation.analysis.tables.table import Table
+from ray_imitation.analysis.units import Units
+
+__all__ = ["BUILDERS", "TABLE_NAMES", "Table", "build_tables"]
+
+# A builder returns None where the sweep has no trials for its table.
+BUILDERS: dict[str, Callable[[Units], Table | None]] = {
+    "table_a2": experts.table_a2,
+    "table_a1": experts.table_a1,
+    "appendix_a3": experts.appendix_a3,
+    "table_1": ease.table_1,
+    "table_c1": ease.table_c1,
+    "ease_given_accuracy": ease.ease_given_accuracy,
+    "ease": ease.ease_summary,
+    "normality": experts.normality_tests,
+    "selection": selection.selection,
+    "selection_differences": selection.selection_differences,
+    "selection_by_mixture": selection.selection_by_mixture,
+    "spread_slopes": trends.spread_slopes,
+    "skew_correlations": trends.skew_correlations,
+    "receiver_accuracy": selection.receiver_accuracy,
+}
+TABLE_NAMES = (*BUILDERS, "against_published", "claims", "claims_other_settings")
+
+
+def build_tables(units: Units, decisions: Sequence[Decision]) -> dict[str, Table]:
+    tables = {name: table for name, build in BUILDERS.items() if (table := build(units))}
+    derived = {
+        "against_published": agreement.against_published(units, tables),
+        "claims": verdicts.claims(decisions),
+        "claims_other_settings": verdicts.other_settings(decisions),
+    }
+    return tables | {name: table for name, table in derived.items() if table}
