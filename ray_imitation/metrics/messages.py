@@ -20,7 +20,7 @@ def encode_messages(rows: Rows, eos: Hashable = None, pad: Hashable = None) -> C
     """Objects × positions. Symbols are coded from 1, in order; ABSENT follows a message's end."""
     if is_integer_table(rows) and eos is None and pad is None:
         vocabulary, codes = np.unique(rows, return_inverse=True)
-        _check_size(*codes.shape, len(vocabulary))
+        _check_size(len(codes), codes.shape[1], len(vocabulary))
         return codes + 1
     messages = symbol_sequences(rows, eos, pad)
     symbols = sorted(set(chain.from_iterable(messages)), key=_natural_order)

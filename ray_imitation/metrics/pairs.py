@@ -76,7 +76,7 @@ def listed_vector_distances(meanings: Rows, distance: str) -> Floats:
         raise InputError(f"The {distance} distance needs rows of numbers: {error}") from None
     distances = _finite(pdist(vectors, distance), f"The {distance} distance")
     # Rounding error would give equal distances different ranks.
-    return np.round(distances / (distances.max() or 1), 12)
+    return (distances / float(distances.max() or 1)).round(12)
 
 
 def listed_calls(rows: Sequence[Any], distance: Distance, name: str) -> Floats:

@@ -1,0 +1,81 @@
+"""ray-imitation correlate"""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from ray_imitation.cli.common import json_option, notice, print_json, print_table
+from ray_imitation.errors import InputError
+
+if TYPE_CHECKING:
+    from ray_imitation.replication.correlate import Matrix
+
+_PICTURE_SUFFIXES = (".png", ".pdf", ".svg")
+
+
+@click.command("correlate")
+@click.argument("tables", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option("--exclude", multiple=True, metavar="ROW", help="Leave this row out. Repeatable.")
+@click.option(
+    "--correlation",
+    type=click.Choice(["spearman", "pearson"], case_sensitive=False),
+    default="spearman",
+    show_default=True,
+    help="The one to print and draw; --json gives both.",
+)
+@click.option(
+    "--heat-map",
+    type=click.Path(path_type=Path, dir_okay=False),
+    help="Draw the matrix in this PNG, PDF or SVG file.",
+)
+@json_option
+def command(
+    tables: tuple[Path, ...],
+    exclude: tuple[str, ...],
+    correlation: str,
+    heat_map: Path | None,
+    as_json: bool,
+) -> None:
+    """Correlate all columns of score tables, joined by row name."""
+    if heat_map and heat_map.suffix.lower() not in _PICTURE_SUFFIXES:
+        raise InputError(f"--heat-map {heat_map}: end the name in {', '.join(_PICTURE_SUFFIXES)}.")
+    from ray_imitation.replication.correlate import correlate_tables
+    from ray_imitation.tabular.scores import read_scores
+
+    stems_differ = len({path.stem for path in tables}) == len(tables)
+    frames = {path.stem if stems_differ else str(path): read_scores(path) for path in tables}
+    matrix = correlate_tables(frames, exclude)
+    for text in matrix.notices:
+        notice(text)
+    if heat_map:
+        from ray_imitation.replication.heat_map import draw_heat_map
+
+        draw_heat_map(matrix, correlation, heat_map)
+        notice(f"Heat map: {heat_map}")
+    if as_json:
+        fields = ("spearman", "spearman_p", "pearson", "pearson_p", "n")
+        matrices = {field: matrix.frame(field).to_dict() for field in fields}
+        print_json({**matrices, "rows": matrix.rows, "missing_rows": matrix.unmatched})
+    else:
+        _print(matrix, correlation)
+
+
+def _print(matrix: Matrix, correlation: str) -> None:
+    import pandas as pd
+
+    from ray_imitation.replication.agreement import SIGNIFICANCE, starred
+
+    sizes = {cell.n for row in matrix.cells.values() for cell in row.values()}
+    rows = []
+    for name, row in matrix.cells.items():
+        texts = [name]
+        for other, cell in row.items():
+            text = starred(getattr(cell, correlation), getattr(cell, f"{correlation}_p"), digits=2)
+            texts.append("" if other == name else text + (f" ({cell.n})" if len(sizes) > 1 else ""))
+        rows.append(texts)
+    n = "n in brackets" if len(sizes) > 1 else f"n = {min(sizes)}"
+    title = f"{correlation.capitalize()} correlations ({n}; * p ≤ {SIGNIFICANCE})"
+    print_table(pd.DataFrame(rows, columns=["", *matrix.cells]), title)

@@ -1,0 +1,115 @@
+"""ray-imitation ratings"""
+
+from pathlib import Path
+
+import click
+
+from ray_imitation.cli.common import json_option, notice, print_json, print_table
+from ray_imitation.errors import InputError
+
+_CRITERIA = ("coverage", "non-redundancy", "semantic adequacy", "grammaticality")
+_PATH = click.Path(path_type=Path)
+_COUNT = click.IntRange(min=1)
+
+_points_option = click.option(
+    "--points", type=click.IntRange(2, 100), default=5, help="Scores run from 1 to this."
+)
+
+
+@click.group("ratings", context_settings={"show_default": True})
+def command() -> None:
+    """Deal items to raters, and average their ratings."""
+
+
+@command.command()
+@click.argument("items", type=_PATH)
+@click.option("--raters", type=_COUNT, default=19)
+@click.option("--per-rater", type=_COUNT, default=10, help="Items in each packet.")
+@click.option("--criterion", multiple=True, default=_CRITERIA, metavar="NAME", help="Repeatable.")
+@_points_option
+@click.option("--seed", type=click.IntRange(min=0), default=0)
+@click.option("--system-column", default="system", metavar="NAME")
+@click.option("--show", multiple=True, metavar="NAME", help="A column for raters. Repeatable.")
+@click.option("--out", type=_PATH, default="rating-study", help="A new or empty folder.")
+@json_option
+def assign(
+    items: Path,
+    raters: int,
+    per_rater: int,
+    criterion: tuple[str, ...],
+    points: int,
+    seed: int,
+    system_column: str,
+    show: tuple[str, ...],
+    out: Path,
+    as_json: bool,
+) -> None:
+    """Write one HTML packet per rater, and the key to the items' systems.
+
+    ITEMS is a CSV or TSV table with a row per item: a system column, and the texts to show.
+    """
+    from ray_imitation.replication.packets import Study, write_packets
+
+    study = Study(raters, per_rater, criterion, points, seed)
+    for text in write_packets(items, out, study, system_column, show):
+        notice(text)
+    packets, key = out / "packets", out / "key.csv"
+    if as_json:
+        print_json({"packets": packets, "key": key, "ratings": out / "ratings.csv"})
+        return
+    click.echo(f"Send each rater one file from {packets}. Keep {key} from them. Then:")
+    click.echo(f"  ray-imitation ratings summarize ANSWERS... --key {key}")
+
+
+@command.command()
+@click.argument("files", nargs=-1, required=True, type=_PATH)
+@click.option("--key", type=_PATH, help="The key.csv of `assign`, for files without systems.")
+@click.option("--exclude", multiple=True, metavar="RATER", help="Leave out a rater. Repeatable.")
+@_points_option
+@click.option("--rater-column", "rater", default="rater", metavar="NAME")
+@click.option("--item-column", "item", default="item", metavar="NAME")
+@click.option("--system-column", "system", default="system", metavar="NAME")
+@click.option("--criterion-column", "criterion", default="criterion", metavar="NAME")
+@click.option("--score-column", "score", default="score", metavar="NAME")
+@click.option("--means", type=_PATH, help="Write the means to this CSV file, for `compare`.")
+@json_option
+def summarize(
+    files: tuple[Path, ...],
+    key: Path | None,
+    exclude: tuple[str, ...],
+    points: int,
+    means: Path | None,
+    as_json: bool,
+    **columns: str,
+) -> None:
+    """Average ratings per system and criterion, and flag raters who look careless.
+
+    Each of FILES is a CSV or TSV table with a row per rating.
+    """
+    from ray_imitation.replication.ratings import summarize_ratings
+    from ray_imitation.tabular.ratings import read_ratings
+    from ray_imitation.tabular.writing import write_csv
+
+    if means and means.resolve() in {path.resolve() for path in (*files, key) if path}:
+        raise InputError(f"--means {means} would overwrite an input file. Choose another name.")
+    summary = summarize_ratings(read_ratings(files, columns, points, key), exclude)
+    for text in summary.notices:
+        notice(text)
+    for rater, reason in summary.flags.items():
+        notice(f"Flagged: '{rater}' {reason}. They stay in the means unless you --exclude them.")
+    if means:
+        write_csv(summary.means.reset_index(names="system", allow_duplicates=True), means)
+    if as_json:
+        print_json(
+            {
+                "means": summary.means.to_dict("index"),
+                "counts": summary.counts.to_dict("index"),
+                "flagged_raters": list(summary.flags),
+                "flag_reasons": summary.flags,
+                "excluded_raters": exclude,
+            }
+        )
+        return
+    shown = summary.means.map("{:.2f}".format, na_action="ignore").fillna("-")
+    shown += summary.counts.map(" ({})".format)
+    print_table(shown.reset_index(names="system", allow_duplicates=True), "Mean rating (count)")
