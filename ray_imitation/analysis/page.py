@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from ray_imitation.analysis import wording
 from ray_imitation.analysis.caveats import caveats, remarks
 from ray_imitation.analysis.claims import Decision
-from ray_imitation.analysis.figures import FIGURE_NAMES, SavedFigure
+from ray_imitation.analysis.figures import BUILDERS, Plot
 from ray_imitation.analysis.tables import Table
 from ray_imitation.analysis.units import Units
 
@@ -22,8 +22,9 @@ SAMPLE_IMITATORS = 8
 def render_page(
     units: Units,
     decisions: Sequence[Decision],
-    figures: Mapping[str, SavedFigure],
     tables: Mapping[str, Table],
+    figures: Mapping[str, Plot],
+    images: Mapping[str, bytes],
 ) -> str:
     environment = Environment(
         loader=PackageLoader("ray_imitation.analysis"),
@@ -44,9 +45,10 @@ def render_page(
         remarks=remarks(units),
         decisions=decisions,
         figures=figures,
+        images=images,
         absent_figures=[
             _figure_label(name)
-            for name in FIGURE_NAMES
+            for name in BUILDERS
             if name not in figures and name.startswith("figure_")
         ],
         tables={name: table for name, table in tables.items() if not name.startswith("claims")},

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from ray_imitation.analysis.caveats import caveats
 from ray_imitation.analysis.claims import decide_claims
-from ray_imitation.analysis.figures import FIGURE_NAMES, save_figures
+from ray_imitation.analysis.figures import BUILDERS, build_plots
+from ray_imitation.analysis.figures.drawing import save_plot
 from ray_imitation.analysis.page import render_page
 from ray_imitation.analysis.results import Results
 from ray_imitation.analysis.tables import TABLE_NAMES, Table, build_tables
@@ -15,7 +16,7 @@ from ray_imitation.tabular.writing import write_csv, write_table
 
 # Only files with these names are ever removed, so what a user keeps beside them is safe.
 _OURS = {
-    "figures": [f"{name}.{kind}" for name in FIGURE_NAMES for kind in ("pdf", "png")],
+    "figures": [f"{name}.{kind}" for name in BUILDERS for kind in ("pdf", "png")],
     "tables": [f"{name}.{kind}" for name in TABLE_NAMES for kind in ("csv", "md", "tex")],
 }
 
@@ -24,15 +25,17 @@ def write_report(results: Results, folder: Path) -> Path:
     """Returns the path of report.html. An earlier report stays whole until all is ready."""
     units = build_units(results)
     decisions = decide_claims(units)
-    tables = build_tables(units, decisions)
+    tables, plots = build_tables(units, decisions), build_plots(units)
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder, prefix=".writing-") as temporary:
         staged = Path(temporary)
         for part in _OURS:
             (staged / part).mkdir()
         _write_tables(units, tables, staged / "tables")
-        figures = save_figures(units, staged / "figures")
-        page = render_page(units, decisions, figures, tables)
+        for name, plot in plots.items():
+            save_plot(plot, staged / "figures" / name)
+        images = {name: (staged / "figures" / f"{name}.png").read_bytes() for name in plots}
+        page = render_page(units, decisions, tables, plots, images)
         (staged / "report.html").write_text(page, encoding="utf-8")
         for part, names in _OURS.items():
             _publish(staged / part, folder / part, names)
