@@ -58,7 +58,7 @@ def remarks(units: Units) -> list[str]:
         )
     if unmatched := int(units.trials.loc[units.trials["k"] > 1, "selection"].isna().sum()):
         found.append(
-            f"Selection is undefined, and left out, in {counted(unmatched, 'trial')} whose imitator "
-            "matched no expert."
+            f"Selection is undefined, and left out, in {counted(unmatched, 'trial')} whose "
+            "imitator matched no expert."
         )
     return found

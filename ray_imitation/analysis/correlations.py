@@ -74,7 +74,7 @@ def spearman(x: ArrayLike, y: ArrayLike) -> Correlation:
 
 
 def partial_spearman(x: ArrayLike, y: ArrayLike, control: ArrayLike) -> Correlation:
-    """Pearson's r between the ranks of x and y, once a line on the ranks of `control` is removed."""
+    """Pearson's r between the ranks of x and y, with the ranks of `control` regressed out."""
     xs, ys, zs = (_ranks(column) for column in complete_rows(x, y, control))
     if len(xs) < 4 or np.isnan(value := float(_partial_spearman(xs, ys, zs))):
         return Correlation(n=len(xs))
@@ -113,14 +113,19 @@ def spearman_interval(x: ArrayLike, y: ArrayLike) -> Estimate:
     return Estimate(value, min(low, value), max(high, value), n)
 
 
-def pearson_interval(x: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Estimate:
-    """Pearson's r within `groups`, with Fisher's z interval."""
-    xs, ys, labels = grouped_rows(x, y, groups)
-    n = len(xs)
-    freedom = n - len(np.unique(labels)) - 2
-    if n < 3 or freedom < 0:
+def pearson_interval(
+    x: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None, control: ArrayLike | None = None
+) -> Estimate:
+    """Pearson's r within `groups`, with `control` regressed out, and Fisher's z interval."""
+    *columns, labels = grouped_rows(groups, x, y, *([] if control is None else [control]))
+    n = len(labels)
+    freedom = n - len(np.unique(labels)) - len(columns)
+    if freedom < 0:
         return Estimate(n=n)
-    value = float(_pearson(centred(xs, labels), centred(ys, labels)))
+    xs, ys, *controls = (centred(column, labels) for column in columns)
+    for each in controls:
+        xs, ys = _residual(xs, each), _residual(ys, each)
+    value = float(_pearson(xs, ys))
     if freedom < 1 or np.isnan(value):
         return Estimate(value, n=n)
     return Estimate(value, *_fisher(np.clip(value, NOISE - 1, 1 - NOISE), 1 / freedom), n)

@@ -5,9 +5,9 @@ import pandas as pd
 from ray_imitation.analysis.claims import Decision, decide_claims
 from ray_imitation.analysis.intervals import mean_interval
 from ray_imitation.analysis.results import Results
-from ray_imitation.analysis.settings import MIXTURE_SETTING, Setting, by_setting, grouped
+from ray_imitation.analysis.settings import MIXTURE_SETTING, by_setting, grouped
 from ray_imitation.analysis.units import Units, build_units
-from ray_imitation.analysis.wording import MISSING, counted, interval, name_of, number
+from ray_imitation.analysis.wording import counted, interval, name_of, number, with_interval
 
 MOST_ROWS = 32
 
@@ -20,7 +20,8 @@ def findings(results: Results) -> list[tuple[str, pd.DataFrame]]:
 
 def _followed(units: Units) -> tuple[str, pd.DataFrame]:
     settings = list(by_setting(units.mixtures, MIXTURE_SETTING))
-    rows, legend = [], []
+    rows: list[dict[str, str]] = []
+    legend = []
     for index, (setting, mixtures) in enumerate(settings, start=1):
         if len(rows) < MOST_ROWS:
             legend.append(f"{index}: {setting}")
@@ -40,13 +41,7 @@ def _followed(units: Units) -> tuple[str, pd.DataFrame]:
             )
     rankings = units.mixtures["rank_by"].unique()
     column = rankings[0] if len(rankings) == 1 else "rank"
-    where = (
-        f"Sets: {'; '.join(legend)}."
-        if len(settings) > 1
-        else f"After {Setting(epochs=settings[0][0].epochs)}."
-    )
-    if len(settings) == 1 and settings[0][0] != Setting(epochs=settings[0][0].epochs):
-        where = f"Setting: {settings[0][0]}."
+    where = f"Set {'; set '.join(legend)}." if len(settings) > 1 else f"Setting: {settings[0][0]}."
     title = (
         f"Which experts the imitator followed. Selection is 1 if only the one of highest {column}, "
         f"0 if all alike, −1 if only the lowest; n counts mixtures. {where}"
@@ -73,8 +68,8 @@ def _verdict_row(decision: Decision) -> dict[str, str]:
     evidence = decision.evidence
     if len(evidence) == 1:
         estimate = evidence[0].estimate
-        bounds = interval(estimate.low, estimate.high)
-        summary = f"{number(estimate.value)} {bounds if bounds != MISSING else ''}".strip()
+        large = any(abs(value) >= 1 for value in (estimate.value, estimate.low, estimate.high))
+        summary = with_interval(estimate, 2 if large else 3)
     elif evidence:
         agreeing = sum(each.verdict == decision.verdict for each in evidence)
         summary = f"in {agreeing} of {len(evidence)} parts"

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import nan
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -49,7 +50,7 @@ def mean_interval(values: ArrayLike) -> Estimate:
 
 def slope_interval(x: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Estimate:
     """The least-squares slope with its t interval. Each of `groups` has its own intercept."""
-    xs, ys, labels = grouped_rows(x, y, groups)
+    xs, ys, labels = grouped_rows(groups, x, y)
     n = len(xs)
     slope = float(slopes(xs, ys, labels)) if n else nan
     freedom = n - len(np.unique(labels)) - 1
@@ -60,17 +61,18 @@ def slope_interval(x: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) 
     return _t_interval(slope, error, freedom, n)
 
 
-def grouped_rows(
-    x: ArrayLike, y: ArrayLike, groups: ArrayLike | None
-) -> tuple[Floats, Floats, Labels]:
-    """The complete rows, less those alone in their group, which say nothing about a trend in it."""
+def grouped_rows(groups: ArrayLike | None, *columns: ArrayLike) -> list[NDArray[Any]]:
+    """The complete rows of each column, then their groups' numbers.
+
+    A row that is alone in its group says nothing about a trend within groups, and is left out.
+    """
     if groups is None:
-        xs, ys = complete_rows(x, y)
-        return xs, ys, np.zeros(len(xs), dtype=np.intp)
-    xs, ys, codes = complete_rows(x, y, np.unique(np.asarray(groups), return_inverse=True)[1])
+        arrays = complete_rows(*columns)
+        return [*arrays, np.zeros(len(arrays[0]), dtype=np.intp)]
+    *arrays, codes = complete_rows(*columns, np.unique(np.asarray(groups), return_inverse=True)[1])
     labels = codes.astype(np.intp)
     keep = np.bincount(labels)[labels] > 1
-    return xs[keep], ys[keep], labels[keep]
+    return [array[keep] for array in (*arrays, labels)]
 
 
 def centred(values: Floats, labels: Labels) -> Floats:

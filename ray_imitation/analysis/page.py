@@ -61,7 +61,7 @@ def render_page(
 
 
 def sample_messages(units: Units) -> pd.DataFrame:
-    """The first mixture's experts and one imitator per objective: a row each, a column per object."""
+    """One mixture's experts and an imitator per objective: a row each, a column per object."""
     samples = units.results.samples
     trials = units.trials[units.trials["trial"].isin(samples["speaker"])]
     if len(trials):

@@ -39,15 +39,15 @@ def paired(first: pd.DataFrame, second: pd.DataFrame, column: str) -> pd.DataFra
     return pairs.dropna(subset="difference")
 
 
-def balanced(rows: pd.DataFrame) -> pd.DataFrame:
-    """The conditions that every mixture has, or else the one that most have.
+def balanced(rows: pd.DataFrame, unit: str = "mixture") -> pd.DataFrame:
+    """The conditions that every unit has, or else the one that most have.
 
-    A trend over mixtures would otherwise partly be one over λ, where only some have λ = 0.
+    A trend over units would otherwise partly be one over λ, where only some have λ = 0.
     """
     if rows.empty:
         return rows
     coverage = rows.groupby("condition", sort=False).size()
-    shared = coverage.index[coverage == rows["mixture"].nunique()]
+    shared = coverage.index[coverage == rows[unit].nunique()]
     return rows[rows["condition"].isin(shared if len(shared) else [coverage.idxmax()])]
 
 
@@ -74,5 +74,5 @@ def sharing_note(mixtures: pd.DataFrame) -> str:
         return "No two mixtures share an expert."
     return (
         f"The {len(mixtures)} mixtures share {counted(len(uses), 'expert')}, one of which is in "
-        f"{max(uses.values())} of them, so the interval is about these experts and not about new ones."
+        f"{max(uses.values())} of them, so the interval may be too narrow for new experts."
     )

@@ -8,6 +8,7 @@ import pandas as pd
 
 from ray_imitation.analysis.published import differences_from_paper
 from ray_imitation.analysis.results import Results
+from ray_imitation.analysis.wording import counted
 
 MIXTURE_SETTING = ["population", "variant", "generation", "rank_by", "epochs"]
 # Ranking means nothing for one expert, but T and SOL depend on how often accuracy was measured.
@@ -31,7 +32,7 @@ class Setting:
             self.objective_options,
             f"generation {self.generation}" if self.generation != 1 else "",
             f"ranked by {self.rank_by}" if self.rank_by != "topsim" else "",
-            f"{self.epochs:,} epoch{'s' * (self.epochs != 1)}" if self.epochs else "",
+            counted(self.epochs, "epoch") if self.epochs else "",
             f"evaluated every {self.evaluate_every}" if self.evaluate_every != 1 else "",
         )
         return ", ".join(part for part in parts if part)

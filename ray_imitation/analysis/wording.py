@@ -53,7 +53,7 @@ def accuracy_name(column: str) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def span(counts: Iterable[int]) -> str:

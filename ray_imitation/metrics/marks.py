@@ -1,6 +1,7 @@
 """Spotting an end-of-message or padding symbol that the user has not named."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 _MESSAGES_TO_SUSPECT = 20
 
@@ -13,7 +14,7 @@ def likely_mark(messages: Sequence[Sequence[str]]) -> str | None:
     followed: set[str] = set()
     repeated: set[str] = set()
     for message in messages:
-        for symbol, following in zip(message, message[1:], strict=False):
+        for symbol, following in pairwise(message):
             (repeated if symbol == following else followed).add(symbol)
     fillers = repeated - followed - {message[0] for message in messages if message}
     return fillers.pop() if len(fillers) == 1 else None

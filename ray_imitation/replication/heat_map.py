@@ -28,7 +28,7 @@ def draw_heat_map(matrix: Matrix, correlation: str, path: Path) -> None:
         for row, column in np.argwhere(~diagonal):
             value = values[row, column]
             text = starred(value, p[row, column], digits=2).replace("-", "−")
-            colour = "white" if abs(value) > 0.6 else "black"
+            colour = "white" if abs(value) > 0.55 else "black"
             axes.text(column, row, text, ha="center", va="center", fontsize=9, color=colour)
         axes.set_xticks(range(len(names)), names, rotation=45, ha="right", rotation_mode="anchor")
         axes.set_yticks(range(len(names)), names)

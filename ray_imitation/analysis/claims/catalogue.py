@@ -13,7 +13,7 @@ CLAIMS = (
         rule="Mean validation and generalization accuracy are above the published mean minus one "
         "published standard deviation.",
         interval="t, over experts",
-        needs="trained experts in the paper's world, with the paper's vocabulary and message length",
+        needs="trained experts in the paper's world, with its vocabulary and message length",
         parts=tuple(accuracy_name(column) for column in on_experts.ACCURACIES),
         gather=on_experts.accuracy,
     ),
@@ -37,7 +37,7 @@ CLAIMS = (
         interval="paired t, over mixtures",
         needs="Senders that imitate the same mixtures for the same number of epochs, under "
         "supervision and under reinforce with λ ≤ 0.1",
-        parts=("RF − SV",),
+        parts=("selection, RF − SV",),
         gather=on_mixtures.selection,
         needs_topsim_ranking=True,
     ),
@@ -50,14 +50,14 @@ CLAIMS = (
         "is above 0.",
         interval="paired t, over mixtures",
         needs="reinforce Senders that imitate the same mixtures with two values of λ",
-        parts=("smallest λ − largest",),
+        parts=("selection, smallest λ − largest",),
         gather=on_mixtures.entropy_coeff,
         needs_topsim_ranking=True,
     ),
     Claim(
         5,
         "The skew of the experts' topsims does not matter",
-        short_title="Topsim skew is harmless",
+        short_title="Topsim skew: no effect",
         where="Figure D.2",
         rule="Pearson's r of that skew with selection, within k, is inside ±0.3, under RF and "
         "under SV. An interval that narrow takes at least 44 mixtures.",
@@ -70,14 +70,14 @@ CLAIMS = (
     Claim(
         6,
         "Selection grows with the spread of topsims, faster under RF",
-        short_title="Spread helps RF more",
+        short_title="Steeper on spread in RF",
         where="Figure 4",
         rule="The slope of selection on spread, within k, under RF minus that under SV is above 0. "
         "The paper's factor of 6 to 8 is not part of the rule: see the table of slopes.",
         interval="t, over mixtures",
         needs="Senders that imitate the same mixtures, of different spread, under supervision and "
         "under reinforce with λ ≤ 0.1",
-        parts=("RF − SV",),
+        parts=("slope, RF − SV",),
         gather=on_mixtures.spread,
         needs_topsim_ranking=True,
     ),
@@ -125,7 +125,7 @@ CLAIMS = (
         interval="paired t, over mixtures",
         needs="Receivers that imitate the same mixtures for the same number of epochs, under "
         "supervision and under reinforce with λ ≤ 0.1",
-        parts=("SV − RF",),
+        parts=("lowest accuracy, SV − RF",),
         gather=on_mixtures.multilingual,
     ),
 )

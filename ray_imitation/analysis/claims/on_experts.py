@@ -11,6 +11,7 @@ from ray_imitation.analysis import published
 from ray_imitation.analysis.claims.verdicts import Detail, Evidence
 from ray_imitation.analysis.correlations import spearman_interval, spearman_lead
 from ray_imitation.analysis.intervals import mean_interval
+from ray_imitation.analysis.pairing import balanced
 from ray_imitation.analysis.settings import EASE_SETTING, Setting, by_setting, grouped
 from ray_imitation.analysis.units import Units, rf_runs, sv_runs
 from ray_imitation.analysis.wording import accuracy_name, counted, name_of
@@ -40,7 +41,7 @@ def generalization(units: Units) -> Iterator[Evidence]:
             Detail(
                 f"lead of ρ over {name_of(rival)}",
                 spearman_lead(experts["topsim"], experts[rival], outcome),
-                "bootstrap interval",
+                "bootstrap",
             )
             for rival in units.measures
             if rival not in ("topsim", outcome.name)
@@ -58,7 +59,7 @@ def ease(units: Units) -> Iterator[Evidence]:
                 Detail(
                     f"ρ with {name_of(time)}",
                     spearman_interval(experts["expert_topsim"], experts[time]),
-                    f"{np.isinf(experts[time]).sum()} of {len(experts)} experts censored",
+                    f"{np.isinf(experts[time]).sum()} censored",
                 )
                 for time in units.times
             ]
@@ -101,11 +102,8 @@ def _arms(frame: pd.DataFrame) -> Iterator[tuple[str, Setting, pd.DataFrame]]:
 
 
 def _per_expert(rows: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
-    """Means over the λ that all experts have, so that a missing λ cannot pass for an effect."""
-    coverage = rows.groupby("condition", sort=False).size()
-    shared = coverage.index[coverage == rows["expert"].nunique()]
-    rows = rows[rows["condition"].isin(shared if len(shared) else [coverage.idxmax()])]
-    experts = rows.groupby("expert")[columns]
+    """The mean over λ. An expert that is censored at one λ is censored."""
+    experts = balanced(rows, "expert").groupby("expert")[columns]
     return experts.mean().mask(np.isinf(experts.max()), np.inf)
 
 

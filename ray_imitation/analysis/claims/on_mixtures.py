@@ -31,7 +31,7 @@ def selection(units: Units) -> Iterator[Evidence]:
                 for key, runs in grouped(_in_order(reinforced), ["condition"])
             ]
             sides = ("selection under RF", "selection under SV")
-            yield _contrast("RF − SV", setting, pairs, sides, each_coeff)
+            yield _contrast("selection, RF − SV", setting, pairs, sides, each_coeff)
 
 
 def entropy_coeff(units: Units) -> Iterator[Evidence]:
@@ -47,7 +47,7 @@ def entropy_coeff(units: Units) -> Iterator[Evidence]:
                 if smallest < key["entropy_coeff"] < largest
             ]
             sides = (f"selection at λ={smallest:g}", f"selection at λ={largest:g}")
-            yield _contrast("smallest λ − largest", setting, pairs, sides, between)
+            yield _contrast("selection, smallest λ − largest", setting, pairs, sides, between)
 
 
 def skew(units: Units) -> Iterator[Evidence]:
@@ -61,14 +61,17 @@ def skew(units: Units) -> Iterator[Evidence]:
             continue
         mixtures = per_mixture(rows)
         estimate = pearson_interval(mixtures["rank_skew"], mixtures["selection"], mixtures["k"])
-        each_k = [
-            Detail(f"k = {key['k']}", pearson_interval(one["rank_skew"], one["selection"]))
+        details = [
+            Detail(f"r at k = {key['k']}", pearson_interval(one["rank_skew"], one["selection"]))
             for key, one in grouped(mixtures, ["k"])
             if mixtures["k"].nunique() > 1
         ]
+        # Skew and spread go together in most designs, and spread is known to matter.
+        columns = (mixtures[name] for name in ("rank_skew", "selection", "k", "rank_spread"))
+        details.append(Detail("r with spread held constant", pearson_interval(*columns)))
         notes = _notes(mixtures, rows if arm == "RF" else None)
         yield Evidence(
-            arm, setting, estimate, "mixture", -SKEW_LIMIT, SKEW_LIMIT, notes, tuple(each_k)
+            arm, setting, estimate, "mixture", -SKEW_LIMIT, SKEW_LIMIT, notes, tuple(details)
         )
 
 
@@ -95,7 +98,9 @@ def spread(units: Units) -> Iterator[Evidence]:
             estimate = slope_interval(pooled["rank_spread"], pooled["difference"])
             details.append(Detail("one line through all k", estimate, "as the paper draws it"))
         estimate, notes = _slope_within_k(pairs, "difference"), _notes(pairs, rows)
-        yield Evidence("RF − SV", setting, estimate, "mixture", notes=notes, details=tuple(details))
+        yield Evidence(
+            "slope, RF − SV", setting, estimate, "mixture", notes=notes, details=tuple(details)
+        )
 
 
 def mixture_size(units: Units) -> Iterator[Evidence]:
@@ -134,7 +139,7 @@ def multilingual(units: Units) -> Iterator[Evidence]:
                 for key, runs in grouped(_in_order(reinforced), ["condition"])
             ]
             sides = ("lowest accuracy under SV", "lowest accuracy under RF")
-            yield _contrast("SV − RF", setting, pairs, sides, each_coeff)
+            yield _contrast("lowest accuracy, SV − RF", setting, pairs, sides, each_coeff)
 
 
 def _contrast(
@@ -147,12 +152,15 @@ def _contrast(
     ]
     if pairs["k"].nunique() > 1:
         details += [
-            Detail(f"k = {k} alone", mean_interval(one["difference"]))
+            Detail(f"the difference at k = {k}", mean_interval(one["difference"]))
             for k, one in pairs.groupby("k")
         ]
     if len(apart := disjoint(pairs)) < len(pairs):
         details.append(
-            Detail("only mixtures that share no expert", mean_interval(apart["difference"]))
+            Detail(
+                "the difference in mixtures that share no expert",
+                mean_interval(apart["difference"]),
+            )
         )
     estimate = mean_interval(pairs["difference"])
     return Evidence(part, setting, estimate, "mixture", notes=_notes(pairs), details=tuple(details))

@@ -55,7 +55,7 @@ def expert_labels(weights: pd.DataFrame) -> dict[int, str]:
     ends = (values.index[0], values.index[-1])
     digits = 0 if values.abs().max() >= 100 else 3
     return {
-        rank: f"{rank + 1}: {number(value, digits).replace(MISSING, 'undefined')}"
+        rank: number(value, digits).replace(MISSING, "undefined")
         if len(values) <= MOST_NAMED_EXPERTS or rank in ends
         else ""
         for rank, value in values.items()

@@ -69,9 +69,9 @@ def figure_c1(units: Units) -> Plot | None:
                                 curves["trial"].isin(runs.loc[runs["mixture"] == name, "trial"])
                             ],
                             styles[name],
-                            f"{len(chosen) - place}: {number(topsim, 3)}",
+                            number(topsim, 3),
                         )
-                        for place, (name, topsim) in enumerate(chosen[::-1].items())
+                        for name, topsim in chosen[::-1].items()
                     ],
                     guides=[(topsim, styles[name]) for name, topsim in chosen.items()],
                     whole_x=True,
@@ -82,8 +82,8 @@ def figure_c1(units: Units) -> Plot | None:
     return plot_of(
         "Figure C.1. A Sender's topsim while it imitates one expert",
         "For the lowest, the middle and the highest expert. Bands are ± 1 standard deviation over "
-        "seeds. Dotted lines are the experts' topsims on the whole training set; the curves may use "
-        "a sample of it, and so settle slightly off them. Claim 9 compares on the same sample.",
+        "seeds. Dotted lines are the experts' topsims on the whole training set; the curves may "
+        "use a sample of it, and so settle slightly off them. Claim 9 compares on one sample.",
         rows,
     )
 
@@ -115,7 +115,7 @@ def _accuracy_rows(units: Units, role: str) -> list[Row]:
                 ]
                 panels.append(Panel(condition, "epoch", "accuracy", series, whole_x=True))
             heading = f"k = {k}, {setting}, {seeds_text(lead)}"
-            rows.append(Row(panels, heading, f"rank: {name_of(setting.rank_by)}", share_y=True))
+            rows.append(Row(panels, heading, f"expert's {name_of(setting.rank_by)}", share_y=True))
     return rows
 
 

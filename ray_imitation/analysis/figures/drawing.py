@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from ray_imitation.analysis.figures.plot import Panel, Plot, Row, Series
+from ray_imitation.analysis.figures.plot import Panel, Plot, Row, Series, Style
 
 # Inches. Fixed margins draw in half the time that matplotlib's layout engines take.
 WIDTH = 7.0
@@ -61,7 +61,7 @@ def draw(plot: Plot) -> Figure:
             figure.text(0.01, (top - 0.06) / height, heading, va="top", weight="bold")
         bottom = top - above - PANEL_HEIGHT
         axes: list[Axes] = []
-        handles: dict[str, Any] = {}
+        handles: dict[tuple[str, Style], Any] = {}
         for index, panel in enumerate(row.panels):
             left = LEFT + index * (width + (SHARED_GAP if row.share_y else GAP))
             box = (left / WIDTH, bottom / height, width / WIDTH, PANEL_HEIGHT / height)
@@ -76,7 +76,7 @@ def draw(plot: Plot) -> Figure:
         if handles:
             axes[-1].legend(
                 list(handles.values()),
-                [_legend_text(label) for label in handles],
+                [_legend_text(label) for label, _ in handles],
                 title=_legend_text(row.legend_title),
                 loc="upper left",
                 bbox_to_anchor=(1, 1.08),
@@ -87,35 +87,41 @@ def draw(plot: Plot) -> Figure:
     return figure
 
 
-def _draw_panel(axes: Axes, panel: Panel, width: float) -> dict[str, Any]:
-    handles = {series.label: _draw_series(axes, series) for series in panel.series}
+def _draw_panel(axes: Axes, panel: Panel, width: float) -> dict[tuple[str, Style], Any]:
+    handles = {(series.label, series.style): _draw_series(axes, series) for series in panel.series}
     for level, style in panel.guides:
         axes.axhline(level, color=style.colour, linestyle=":", linewidth=0.9)
     axes.set_title(_wrapped(panel.title, width), y=1)
     axes.set_xlabel(_wrapped(panel.x_label, width + SHARED_GAP))
     axes.set_ylabel(textwrap.shorten(panel.y_label, 28, placeholder="…"))
-    axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10], integer=panel.whole_y))
+    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10], integer=panel.whole_y))
     if not panel.categories:
-        ticks = max(3, min(6, int(width / 0.55)))
+        ticks = max(3, min(7, int(width / 0.38)))
         axes.xaxis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 5, 10], integer=panel.whole_x))
     else:
         slanted: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
         labels = [textwrap.fill(name, LEGEND_CHARACTERS) for name in panel.categories]
         axes.set_xticks(range(len(labels)), labels, **(slanted if _slant(panel, width) else {}))
         axes.set_xlim(-0.5, len(labels) - 0.5)
-    return {label: handle for label, handle in handles.items() if label}
+    return {key: handle for key, handle in handles.items() if key[0]}
 
 
 def _draw_series(axes: Axes, series: Series) -> Any:
-    x, y, style = np.asarray(series.x, float), np.asarray(series.y, float), series.style
+    # Rounded, or an axis would stretch to show differences of 1e-17.
+    x, y = np.asarray(series.x, float), np.asarray(series.y, float).round(12)
+    style = series.style
     deviation = np.zeros_like(y) if series.deviation is None else np.nan_to_num(series.deviation)
     if series.kind == "curve":
         if deviation.any():
             axes.fill_between(x, y - deviation, y + deviation, color=style.colour, alpha=0.2, lw=0)
         return axes.plot(x, y, color=style.colour, linestyle=style.dash)[0]
     if deviation.any():
-        colour = "black" if series.kind == "bars" else style.colour
-        axes.vlines(x, y - deviation, y + deviation, color=colour, linewidth=0.8, zorder=1.5)
+        # On bars, a white edge keeps the line visible over the darkest.
+        strokes = (
+            [("white", 2.0), ("black", 0.8)] if series.kind == "bars" else [(style.colour, 0.8)]
+        )
+        for colour, width in strokes:
+            axes.vlines(x, y - deviation, y + deviation, color=colour, linewidth=width, zorder=1.5)
     if series.kind == "bars":
         return axes.bar(x, y, series.width, color=style.colour, edgecolor="white", linewidth=0.3)
     if series.kind == "dots":

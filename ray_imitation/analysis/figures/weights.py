@@ -100,7 +100,7 @@ def _bars(units: Units, trials: pd.DataFrame, column: str) -> list[Row]:
             limits = (0, 1.04 if k < 4 or column == "accuracy" else None)
             panel = Panel("", "", column, series, conditions, guides, limits)
             heading = f"k = {k}, {setting}, {seeds_text(lead)}"
-            rows.append(Row([panel], heading, f"rank: {name_of(setting.rank_by)}"))
+            rows.append(Row([panel], heading, f"expert's {name_of(setting.rank_by)}"))
     return rows
 
 

@@ -74,7 +74,7 @@ def _published_cells(
             (frame["population"] == units.populations[0]) & frame[f"published_{columns[0]}"].notna()
         ]
         if "epochs" in frame:
-            frame = frame[frame["generation"] == 1].assign(changed=frame["variant"] != "")
+            frame = frame.assign(changed=frame["variant"] != "")[frame["generation"] == 1]
             frame = frame.sort_values(["changed", "n", "epochs"], ascending=[True, False, False])
         if "accuracy" in frame:
             frame = frame[~frame["accuracy"].str.startswith("zero-shot")]

@@ -1,6 +1,7 @@
 """How fast one expert is imitated, and what predicts it: Tables 1 and C.1."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -31,8 +32,8 @@ _CENSORING = (
 def table_1(units: Units) -> Table | None:
     return _correlations(units, ["topsim"]).table(
         "Table 1. Topsim and the speed of imitation",
-        f"Spearman's ρ and Pearson's r across experts, after averaging over seeds. {_definitions(units)} "
-        f"{_CENSORING} {STARS}",
+        f"Spearman's ρ and Pearson's r across experts, after averaging over seeds. "
+        f"{_definitions(units)} {_CENSORING} {STARS}",
     )
 
 
@@ -52,7 +53,7 @@ def table_c1(units: Units) -> Table | None:
                 wide.add(
                     {**key, "measure": measure},
                     {},
-                    {"n": span(counts), "statistic": symbol, **text},
+                    {"n": span(counts), "": symbol, **text},
                 )
         counts = pairs.loc[pairs.groupby(["role", "ease"], sort=False)["n"].idxmax()]
         censored = {
@@ -61,16 +62,13 @@ def table_c1(units: Units) -> Table | None:
             if cell["ease"] != "sol"
         }
         wide.add({**key, "measure": "censored experts"}, {}, censored)
-    laid_out = wide.table("", "")
-    assert laid_out is not None
-    return Table(
+    laid_out = wide.table(
         "Table C.1. Every measure and the speed of imitation",
         "Spearman's ρ and Pearson's r across experts, with the published value in parentheses. "
         f"S is the Sender and R the Receiver. {_CENSORING} Stars are as in Table 1; the CSV file "
         "has the bootstrap intervals and p-values.",
-        long.frame,
-        laid_out.display,
     )
+    return laid_out and replace(laid_out, frame=long.frame)
 
 
 def ease_given_accuracy(units: Units) -> Table | None:

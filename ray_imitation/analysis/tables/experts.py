@@ -41,6 +41,9 @@ def appendix_a3(units: Units) -> Table | None:
 
 def table_a2(units: Units) -> Table | None:
     rows = Rows(units)
+    train_sizes = {
+        each.name: each.world.get("train_size") for each in units.results.info.populations
+    }
     for key, experts in grouped(units.experts, ["population"]):
         for column in (*published.ACCURACY, "held_out_attribute_accuracy"):
             values = experts[column].dropna()
@@ -49,7 +52,9 @@ def table_a2(units: Units) -> Table | None:
             mean, deviation = published.ACCURACY.get(column, (nan, nan))
             which = "generalization" if column.startswith("generalization") else "zero_shot"
             sizes = experts.loc[values.index, f"{which}_size"].dropna().astype(int)
-            objects = span(sizes) if len(sizes) and "validation" not in column else "all"
+            objects = span(sizes) if len(sizes) else MISSING
+            if column.startswith("validation"):
+                objects = str(train_sizes.get(key["population"]) or MISSING)
             numbers, text = mean_cells("mean", values, "mean", 3)
             theirs = (
                 f"{number(mean)} ± {number(deviation)}" if column in published.ACCURACY else MISSING

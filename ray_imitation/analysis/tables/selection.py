@@ -37,9 +37,10 @@ def selection(units: Units) -> Table | None:
         )
     return rows.table(
         "Selection by k and objective",
-        "Selection runs from −1 (all weight on the lowest-ranked expert) through 0 to 1 (all on the "
-        f"highest). Top weight is the highest-ranked expert's. Entropy is in bits. {_OVER_MIXTURES} "
-        "Rows can hold different mixtures; the table of differences compares like with like.",
+        "Selection runs from −1 (all weight on the lowest-ranked expert) through 0 to 1 (all on "
+        "the highest). Top weight is the highest-ranked expert's. Entropy is in bits. "
+        f"{_OVER_MIXTURES} Rows can hold different mixtures; the table of differences compares "
+        "like with like.",
     )
 
 
@@ -61,8 +62,8 @@ def selection_differences(units: Units) -> Table | None:
             )
     return rows.table(
         "Selection under each objective minus selection under supervision",
-        f"On the mixtures that have both. {_OVER_MIXTURES} The last column keeps only mixtures with "
-        "no expert in common, and has a t interval.",
+        f"On the mixtures that have both. {_OVER_MIXTURES} The last column keeps only mixtures "
+        "with no expert in common, and has a t interval.",
     )
 
 
@@ -117,5 +118,5 @@ def receiver_accuracy(units: Units) -> Table | None:
         )
     return rows.table(
         "How many languages a Receiver learns",
-        f"The lowest and the mean of its validation accuracies against its experts. {_OVER_MIXTURES}",
+        f"Its lowest and its mean validation accuracy over its experts. {_OVER_MIXTURES}",
     )

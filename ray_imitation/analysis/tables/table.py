@@ -10,6 +10,7 @@ import pandas as pd
 from ray_imitation.analysis import correlations
 from ray_imitation.analysis.correlations import Correlation
 from ray_imitation.analysis.intervals import Estimate, bootstrap_mean, complete_rows, mean_interval
+from ray_imitation.analysis.settings import EASE_SETTING, MIXTURE_SETTING, Setting
 from ray_imitation.analysis.units import Units
 from ray_imitation.analysis.wording import interval, name_of, number, with_interval
 
@@ -24,14 +25,8 @@ _HEADINGS = {
     "evaluate_every": "evaluated every",
     "condition": "objective",
 }
-# Where every row has this value, a reader needs no column for it.
-_USUAL = {
-    "population": "",
-    "variant": "",
-    "generation": 1,
-    "rank_by": "topsim",
-    "evaluate_every": 1,
-}
+# One that is the same in every row goes into the caption and not into a column.
+_SETTING = dict.fromkeys([*MIXTURE_SETTING, *EASE_SETTING])
 
 
 @dataclass(frozen=True)
@@ -65,7 +60,12 @@ class Rows:
         keys = pd.DataFrame(self._keys)
         frame = pd.concat([keys, self._axes(keys), pd.DataFrame(self._numbers)], axis=1)
         text = pd.DataFrame(self._text).fillna("")
-        display = pd.concat([_shown_keys(keys), text], axis=1)
+        common = {
+            name: keys[name][0] for name in _SETTING if name in keys and keys[name].nunique() == 1
+        }
+        if setting := str(Setting(**common)):
+            caption += f" Setting: {setting}."
+        display = pd.concat([_shown_keys(keys.drop(columns=list(common))), text], axis=1)
         return Table(title, caption, frame.loc[:, ~frame.columns.duplicated()], display)
 
     def _axes(self, keys: pd.DataFrame) -> pd.DataFrame:
@@ -88,12 +88,7 @@ class Rows:
 
 
 def _shown_keys(keys: pd.DataFrame) -> pd.DataFrame:
-    hidden = [
-        name for name, value in _USUAL.items() if name in keys and (keys[name] == value).all()
-    ]
-    if "condition" in keys:
-        hidden += ["objective", "entropy_coeff", "objective_options"]
-    shown = keys.drop(columns=hidden, errors="ignore")
+    shown = keys.drop(columns=["objective", "entropy_coeff", "objective_options"], errors="ignore")
     for name in {"role", "ease", "measure", "outcome"} & set(shown):
         shown[name] = shown[name].map(name_of)
     return shown.astype(str).rename(columns=_HEADINGS)

@@ -39,7 +39,7 @@ def spread_slopes(units: Units) -> Table | None:
                 slope = slope_interval(mixtures["rank_spread"], mixtures[outcome], groups)
                 if np.isnan(slope.value):
                     continue
-                x, y, labels = grouped_rows(mixtures["rank_spread"], mixtures[outcome], groups)
+                x, y, labels = grouped_rows(groups, mixtures["rank_spread"], mixtures[outcome])
                 low, high = bootstrap(lambda a, b, at=labels: slopes(a, b, at), x, y, strata=labels)
                 ratio = Estimate()
                 if key["condition"] != "SV":
@@ -62,8 +62,8 @@ def spread_slopes(units: Units) -> Table | None:
         "Slopes on the spread of the experts' topsims",
         "Senders. Spread is the standard deviation of the column that ranks the mixture. The 95% "
         "intervals are over mixtures, which may share experts. The ratio uses the mixtures that "
-        "both objectives have, with a bootstrap interval; it is given only where the t interval of "
-        "SV's slope excludes 0, as it is otherwise unbounded. The paper pools k, and gives the "
+        "both objectives have, with a bootstrap interval; it is given only where the t interval "
+        "of SV's slope excludes 0, as it is otherwise unbounded. The paper pools k, and gives the "
         "ratio for skew as 6 in Figure 4 and about 8 in its text.",
     )
 
@@ -87,8 +87,8 @@ def skew_correlations(units: Units) -> Table | None:
         "Selection against the skew of the experts' topsims",
         "Senders. Pearson's r of the skew of the column that ranks the mixture with selection, and "
         "with the entropy and the skew of the weights. Brackets: 95% bootstrap interval over "
-        "mixtures, which may share experts. Stars: two-sided permutation p ≤ 0.01 (***), 0.05 (**), "
-        "0.1 (*); none below 8 mixtures.",
+        "mixtures, which may share experts. Stars: two-sided permutation p ≤ 0.01 (***), "
+        "0.05 (**), 0.1 (*); none below 8 mixtures.",
     )
 
 
@@ -102,9 +102,7 @@ def _senders(units: Units) -> Iterator[tuple[Row, pd.DataFrame, pd.DataFrame]]:
 
 
 def _ratio(spread: pd.Series, ours: pd.Series, supervised: pd.Series, groups: Floats) -> Estimate:
-    both = supervised.notna().to_numpy()
-    x, top, labels = grouped_rows(spread[both], ours[both], groups[both])
-    _, bottom, _ = grouped_rows(spread[both], supervised[both], groups[both])
+    x, top, bottom, labels = grouped_rows(groups, spread, ours, supervised)
     denominator = slope_interval(x, bottom, labels)
     if not (denominator.low > NOISE or denominator.high < -NOISE):
         return Estimate(n=len(x))

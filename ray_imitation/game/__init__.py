@@ -1,0 +1,1 @@
+"""The naming game in plain PyTorch. No Ray, MLflow or files."""

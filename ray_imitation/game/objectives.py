@@ -1,0 +1,93 @@
+"""What an imitator minimises.
+
+Only tensors' own methods are used, so that a sweep file's options can be checked against these
+signatures without importing torch.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from pydantic import Field
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+Coefficient = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+@dataclass(frozen=True)
+class Policy:
+    """A categorical distribution at each position. `logits` is [..., positions, choices]."""
+
+    logits: Tensor
+
+    @cached_property
+    def _log_probs(self) -> Tensor:
+        # Choices come first here: PyTorch does not vectorise along a last dimension of ten.
+        return self.logits.movedim(-1, 0).log_softmax(0)
+
+    @cached_property
+    def _probs(self) -> Tensor:
+        return self._log_probs.exp()
+
+    def draw(self, uniforms: Tensor) -> Tensor:
+        """Sample by inverting the cumulative distribution, with one uniform number a position."""
+        return (self._probs.detach()[:-1].cumsum(0) <= uniforms).sum(0)
+
+    def log_prob(self, choices: Tensor) -> Tensor:
+        return self._log_probs.gather(0, choices[None])[0]
+
+    def entropy(self) -> Tensor:
+        return -(self._probs * self._log_probs).sum(0)
+
+
+@dataclass(frozen=True)
+class Batch(Policy):
+    """What an objective is given. `targets` and all results are [experts, objects, positions].
+
+    For a Receiver, positions are attributes and choices are their values.
+    """
+
+    targets: Tensor
+    uniforms: Callable[[], Tensor]
+    running_mean: Callable[[str, Tensor], Tensor]
+
+    def sample(self) -> Tensor:
+        return self.draw(self.uniforms())
+
+    def baseline(self, reward: Tensor, name: str = "reward") -> Tensor:
+        """Each expert's mean of `reward` over earlier batches, [experts, 1, 1]; 0 at first."""
+        means = reward.detach().reshape(len(self.targets), -1).mean(1)
+        return self.running_mean(name, means)[:, None, None]
+
+
+def supervised(batch: Batch) -> Tensor:
+    return -batch.log_prob(batch.targets).mean()
+
+
+def reinforce(
+    batch: Batch,
+    *,
+    entropy_coeff: Coefficient = 0.0,
+    reward: Literal["symbol", "message"] = "symbol",
+) -> Tensor:
+    sampled = batch.sample()
+    hits = (sampled == batch.targets).to(batch.logits.dtype)
+    advantage = hits - batch.baseline(hits)
+    if reward == "message":
+        # mean_t(r - b) · Σ_t log π is the mean over t of Σ_t(r - b) · log π.
+        advantage = advantage.sum(-1, keepdim=True)
+    return -(advantage * batch.log_prob(sampled)).mean() - _bonus(batch, entropy_coeff)
+
+
+def expected_reward(batch: Batch, *, entropy_coeff: Coefficient = 0.0) -> Tensor:
+    """REINFORCE without its sampling noise: the expected reward is the target's probability."""
+    return -batch.log_prob(batch.targets).exp().mean() - _bonus(batch, entropy_coeff)
+
+
+def _bonus(policy: Policy, entropy_coeff: float) -> Tensor | float:
+    return entropy_coeff * policy.entropy().mean() if entropy_coeff else 0.0

@@ -1,0 +1,45 @@
+"""Made-up languages, with one dial for compositionality and one for uneven use of symbols."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ray_imitation.errors import InputError
+from ray_imitation.game.world import Language, seeded_integers, training_objects
+from ray_imitation.spec.trials import WorldSpec
+
+
+def synthetic_language(
+    world: WorldSpec, vocab_size: int, length: int, noise: float, unevenness: float, seed: int
+) -> Language:
+    """Each position spells one attribute through a permutation of its own.
+
+    `noise` is the share of messages then replaced by random ones. `unevenness` is the share of
+    symbols that give way to one favourite, in random messages and at the spare positions (those
+    past one for each attribute), so that a language without noise stays unambiguous.
+    """
+    values = world.values - 1
+    if vocab_size < values or length < world.attributes:
+        raise InputError(
+            f"a synthetic language needs agents.vocab_size of at least {values} and "
+            f"agents.message_length of at least {world.attributes}, to spell every object"
+        )
+    source = seeded_integers("synthetic", noise, unevenness, seed)
+
+    def shuffled(count: int) -> NDArray[np.intp]:
+        return np.argsort(source.random_raw(count), kind="stable")
+
+    objects = training_objects(world)
+    favourite = shuffled(vocab_size)[0]
+    spelled = shuffled(world.attributes)
+    messages = np.empty((len(objects), length), np.int16)
+    for position in range(length):
+        code = shuffled(vocab_size)[:values]
+        if position >= world.attributes:
+            code[shuffled(values)[: round(unevenness * values)]] = favourite
+        messages[:, position] = code[objects[:, spelled[position % world.attributes]] - 1]
+
+    replaced = shuffled(len(objects))[: round(noise * len(objects))]
+    babble = source.random_raw(len(replaced) * length) % vocab_size
+    babble[shuffled(len(babble))[: round(unevenness * len(babble))]] = favourite
+    messages[replaced] = babble.reshape(-1, length)
+    return Language(messages, objects)

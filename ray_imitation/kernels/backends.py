@@ -1,0 +1,51 @@
+"""Which form of an agent runs on which device."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ray_imitation.game.agents import Core, Receiver, Sender, Shape
+from ray_imitation.game.training import Backend
+from ray_imitation.spec.trials import Component, Role
+
+AgentFactory = Callable[[Role, Shape], nn.Module]
+
+
+class LookupCore(Core):
+    """The GPU's tuned form: the input projection is computed once per symbol, not per row."""
+
+    def inputs(self, embeddings: Tensor) -> Tensor:
+        return functional.linear(embeddings, self.cell.weight_ih, self.cell.bias_ih)
+
+    def forward(self, inputs: Tensor, state: Any) -> tuple[Tensor, Any]:
+        sizes = (2 * self.cell.hidden_size, self.cell.hidden_size)
+        projection = functional.linear(state, self.cell.weight_hh, self.cell.bias_hh)
+        gate_input, candidate_input = inputs.split(sizes, 1)
+        gate_projection, candidate_projection = projection.split(sizes, 1)
+        reset, update = (gate_input + gate_projection).sigmoid().chunk(2, 1)
+        candidate = torch.addcmul(candidate_input, reset, candidate_projection).tanh()
+        hidden = self.norm(torch.lerp(candidate, state, update))
+        return hidden, hidden
+
+
+def reference_backend(device: str, resolve: Callable[[Component], AgentFactory]) -> Backend:
+    def build(architecture: Component, role: Role, shape: Shape) -> nn.Module:
+        return resolve(architecture)(role, shape)
+
+    return Backend("reference", torch.device(device), build, fused_adam=False)
+
+
+def tuned_backend(device: str) -> Backend:
+    """For GRU agents only."""
+
+    def build(architecture: Component, role: Role, shape: Shape) -> nn.Module:
+        if device != "cpu":
+            return Sender(shape, LookupCore) if role == "sender" else Receiver(shape, LookupCore)
+        from ray_imitation.kernels.tuned import TunedReceiver, TunedSender
+
+        return TunedSender(shape) if role == "sender" else TunedReceiver(shape)
+
+    return Backend("tuned", torch.device(device), build, fused_adam=device != "meta")

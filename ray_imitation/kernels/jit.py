@@ -1,0 +1,49 @@
+"""How the kernels are compiled, and where they are cached."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from ray_imitation.caches import cache_folder
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Floats = NDArray[np.float32]
+Indices = NDArray[np.int64]
+
+# Reordering lets sums vectorise. "No NaNs" is left out, so that a diverged run shows.
+_OPTIONS: dict[str, Any] = {
+    "fastmath": {"contract", "reassoc", "nsz", "arcp"},
+    "error_model": "numpy",
+}
+
+
+def _cache_folder() -> Path:
+    # Numba notices edits to a kernel's own file only, and not to those it calls into.
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    base = Path(os.environ.get("NUMBA_CACHE_DIR") or cache_folder())
+    return base / f"kernels-{hashlib.sha256(sources).hexdigest()[:12]}"
+
+
+def kernel(function: Function) -> Function:
+    """An entry point from Python: compiled for this processor at first use, and cached."""
+    before, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_cache_folder())
+    try:
+        return numba.njit(cache=True, **_OPTIONS)(function)
+    except RuntimeError:  # nowhere is writable
+        return helper(function)
+    finally:
+        numba.config.CACHE_DIR = before
+
+
+def helper(function: Function) -> Function:
+    return numba.njit(**_OPTIONS)(function)
+
+
+def inlined(function: Function) -> Function:
+    return numba.njit(inline="always", **_OPTIONS)(function)

@@ -1,0 +1,104 @@
+"""A matrix product for matrices that fit in the cache.
+
+BLAS repacks its operands and clears the result at every call, which is costly on small tiles and
+when the result is not in the cache. This kernel keeps a block of the result in vector registers and reads the operands
+where they lie. It is written in LLVM's vector types, since Numba cannot be told to do that.
+"""
+
+from typing import Any
+
+from llvmlite import binding, ir
+from numba import config, types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from ray_imitation.kernels.jit import Floats, helper
+
+ROWS = 6
+
+
+def _register_shape() -> tuple[int, int]:
+    """Floats in a vector, and vectors in a row of the block: as many as the registers hold."""
+    features = config.CPU_FEATURES
+    if features is None:
+        features = binding.get_host_cpu_features().flatten()
+    if "+avx512f" in features:
+        return 16, 4
+    if "+avx," in f"{features},":
+        return 8, 2
+    return (4, 2) if binding.get_process_triple().startswith("x86") else (4, 4)
+
+
+LANES, VECTORS = _register_shape()
+COLUMNS = LANES * VECTORS
+
+
+def _block(lanes: int, vectors: int) -> Any:
+    """Compile `c[row : row + ROWS, column : column + lanes × vectors] (+)= a @ b`."""
+    vector = ir.VectorType(ir.FloatType(), lanes)
+    fused = ("contract",)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        a, b, c = (
+            context.make_array(kind)(context, builder, value)
+            for kind, value in zip(signature.args[:3], arguments, strict=False)
+        )
+        row, column, accumulate = arguments[3:]
+        whole = row.type
+
+        def address(array: Any, i: Any, j: Any, kind: Any) -> Any:
+            down, across = cgutils.unpack_tuple(builder, array.strides)
+            across = across if array is a else whole(4)
+            offset = builder.add(builder.mul(i, down), builder.mul(j, across))
+            start = builder.bitcast(array.data, ir.IntType(8).as_pointer())
+            return builder.bitcast(builder.gep(start, [offset]), kind.as_pointer())
+
+        # Rows past the end repeat the last one, and store the same values again.
+        height, depth = cgutils.unpack_tuple(builder, a.shape)
+        last = builder.sub(height, whole(1))
+        rows = [builder.add(row, whole(i)) for i in range(ROWS)]
+        rows = [builder.select(builder.icmp_signed("<", i, last), i, last) for i in rows]
+        columns = [builder.add(column, whole(lanes * j)) for j in range(vectors)]
+        places = [address(c, i, j, vector) for i in rows for j in columns]
+        sums = [cgutils.alloca_once_value(builder, vector(None)) for _ in places]
+        with builder.if_then(accumulate):
+            for place, total in zip(places, sums, strict=True):
+                builder.store(builder.load(place, align=4), total)
+
+        everywhere = ir.VectorType(ir.IntType(32), lanes)(None)
+        with cgutils.for_range(builder, depth) as loop:
+            right = [builder.load(address(b, loop.index, j, vector), align=4) for j in columns]
+            for at, i in enumerate(rows):
+                scalar = builder.load(address(a, i, loop.index, ir.FloatType()))
+                left = builder.insert_element(vector(None), scalar, ir.IntType(32)(0))
+                left = builder.shuffle_vector(left, left, everywhere)
+                for part, total in zip(right, sums[at * vectors :], strict=False):
+                    term = builder.fmul(left, part, flags=fused)
+                    builder.store(builder.fadd(builder.load(total), term, flags=fused), total)
+        for place, total in zip(places, sums, strict=True):
+            builder.store(builder.load(total), place, align=4)
+
+    def typed(context: Any, a: Any, b: Any, c: Any, row: Any, column: Any, add: Any) -> Any:
+        return types.void(a, b, c, types.intp, types.intp, types.boolean), generate
+
+    return intrinsic(typed)
+
+
+_wide, _narrow, _single = _block(LANES, VECTORS), _block(LANES, 1), _block(1, 1)
+
+
+@helper
+def multiply(a: Floats, b: Floats, c: Floats, accumulate: bool) -> None:
+    """`c = a @ b`, or `c += a @ b`. Within a row of `b` or `c`, elements must be adjacent."""
+    width = c.shape[1]
+    for row in range(0, len(a), ROWS):
+        column = 0
+        while column + COLUMNS <= width:
+            _wide(a, b, c, row, column, accumulate)
+            column += COLUMNS
+        while column + LANES <= width:
+            _narrow(a, b, c, row, column, accumulate)
+            column += LANES
+        while column < width:
+            _single(a, b, c, row, column, accumulate)
+            column += 1

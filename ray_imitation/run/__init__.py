@@ -1,0 +1,1 @@
+"""From a sweep to stored results: planning, Ray Tune, MLflow and progress."""

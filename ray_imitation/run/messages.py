@@ -1,0 +1,71 @@
+"""What passes between the sweep, the process that drives Ray Tune, and the workers."""
+
+from dataclasses import dataclass, field
+
+from ray_imitation.game.world import Language
+from ray_imitation.spec.plugin_code import PluginCode
+from ray_imitation.spec.trials import TrialSpec
+
+
+@dataclass(frozen=True)
+class Job:
+    spec: TrialSpec
+    languages: tuple[Language, ...] = ()
+    code: PluginCode = field(default_factory=PluginCode)
+    backend: str = "auto"
+    checkpoint: bytes | None = None
+    checkpoint_seconds: float = 60
+
+
+@dataclass(frozen=True)
+class Progress:
+    trial: str
+    epoch: int
+    seconds: float  # spent on the trial so far, in all attempts
+    points: list[dict[str, float]]  # of the curves, since the last message
+    checkpoint: bytes | None = None
+    notice: str | None = None
+
+
+@dataclass(frozen=True)
+class Finished:
+    trial: str
+    files: dict[str, bytes]
+    notice: str | None = None
+
+
+@dataclass(frozen=True)
+class Failed:
+    """The trial raised an error, and would do so again."""
+
+    trial: str
+    cause: str
+    details: str = ""
+
+
+@dataclass(frozen=True)
+class Lost:
+    """The trial's process or node died."""
+
+    trial: str
+    cause: str
+
+
+@dataclass(frozen=True)
+class Capacity:
+    slots: int
+    cpus_per_trial: float
+    gpus_per_trial: float
+    detail: str
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """The cluster cannot run this sweep."""
+
+    message: str
+    bad_input: bool = True
+
+
+Report = Progress | Finished | Failed
+Event = Report | Lost | Capacity | Refusal

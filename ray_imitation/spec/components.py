@@ -1,0 +1,171 @@
+"""`use:` names a function, built in or `module:attribute`; the other keys are its options.
+
+The function's signature is the options' schema. A list is an axis, unless the option takes a list.
+"""
+
+import inspect
+import itertools
+import json
+import math
+import pkgutil
+import re
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from ray_imitation.errors import InputError, suggestion
+from ray_imitation.spec import limits
+from ray_imitation.spec.plugin_code import PluginCode, name_is_taken
+from ray_imitation.spec.trials import Component
+
+_REFERENCE = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)*:[^\W\d]\w*(\.[^\W\d]\w*)*")
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    arguments: tuple[str, ...]  # what the function is given before its options
+    module: str
+    built_in: tuple[str, ...]
+
+
+OBJECTIVE = Kind(
+    "objective",
+    ("batch",),
+    "ray_imitation.game.objectives",
+    ("supervised", "reinforce", "expected_reward"),
+)
+AGENT = Kind("agent", ("role", "shape"), "ray_imitation.game.agents", ("gru", "lstm"))
+RULE = Kind(
+    "mixture rule",
+    ("experts", "k"),
+    "ray_imitation.spec.mixtures",
+    ("even", "skewed", "nested", "random", "each", "explicit", "matched"),
+)
+MEASURE = Kind("measure", ("meanings", "messages"), "", ())
+
+
+def expand(kind: Kind, written: Any, code: PluginCode, key: str) -> list[Component]:
+    """Every component that a sweep file's value stands for. `key` is where it was written."""
+    if isinstance(written, list):
+        if not written:
+            raise InputError(f"{key}: the list is empty")
+        found = [each for item in written for each in expand(kind, item, code, key)]
+        return list({each.model_dump_json(): each for each in found}.values())
+    options = dict(written) if isinstance(written, Mapping) else {"use": written}
+    use = options.pop("use", None)
+    if isinstance(use, list):
+        return expand(kind, [options | {"use": each} for each in use], code, key)
+    if not isinstance(use, str):
+        raise InputError(f"{key}: give a name, or a mapping with `use:` and options")
+    source = None if use in kind.built_in else _take_in(kind, use, code, key)
+    # The built-in agents have no options, and looking would import torch.
+    plain = kind is AGENT and source is None
+    parameters = {} if plain else _parameters(kind, _function(kind, use, code))
+    for name in options.keys() - parameters.keys():
+        raise InputError(f"{key}.{name}: '{use}' has no such option. {suggestion(name, parameters)}")
+    for name, parameter in parameters.items():
+        if parameter.default is parameter.empty and name not in options:
+            raise InputError(f"{key}.{name}: '{use}' needs this option")
+    axes = {name: _axis(parameters[name], options[name], f"{key}.{name}") for name in options}
+    limits.check_grid(math.prod(map(len, axes.values())), key)
+    grid = (dict(zip(axes, point, strict=True)) for point in itertools.product(*axes.values()))
+    return [
+        Component(use=use, options=_not_default(point, parameters), source=source) for point in grid
+    ]
+
+
+def bind(kind: Kind, component: Component, code: PluginCode) -> Callable[..., Any]:
+    function = _function(kind, component.use, code)
+    parameters = _parameters(kind, function)
+    options = {
+        name: _adapter(parameters[name]).validate_json(json.dumps(value))
+        for name, value in component.options.items()
+    }
+    return partial(function, **options)
+
+
+def option(kind: Kind, component: Component, code: PluginCode, name: str) -> Any:
+    """An option's value, given or default; None if the component has no such option."""
+    if name in component.options:
+        return component.options[name]
+    parameter = _parameters(kind, _function(kind, component.use, code)).get(name)
+    return None if parameter is None else parameter.default
+
+
+def _function(kind: Kind, use: str, code: PluginCode) -> Any:
+    return pkgutil.resolve_name(f"{kind.module}:{use}") if use in kind.built_in else code.resolve(use)
+
+
+def _take_in(kind: Kind, use: str, code: PluginCode, key: str) -> str:
+    if not _REFERENCE.fullmatch(use):
+        known = suggestion(use, [*kind.built_in, "module:attribute"])
+        raise InputError(f"{key}: unknown {kind.name} '{use}'. {known}")
+    module = use.partition(":")[0]
+    if name_is_taken(code, module):
+        raise InputError(f"{key}: a library is called '{module}' too; rename the plug-in's file")
+    try:
+        source = code.read(module)
+        function = code.resolve(use)
+    except InputError as error:
+        raise InputError(f"{key}: {error}") from None
+    except (Exception, SystemExit) as error:
+        raise InputError(f"{key}: cannot load '{use}'. {code.blame(error)}") from None
+    try:
+        inspect.signature(function).bind_partial(*kind.arguments)
+    except (TypeError, ValueError):
+        wanted = ", ".join(kind.arguments)
+        raise InputError(f"{key}: '{use}' must be a function of ({wanted}, options...)") from None
+    return source
+
+
+def _parameters(kind: Kind, function: Any) -> dict[str, inspect.Parameter]:
+    scope = vars(sys.modules.get(getattr(function, "__module__", ""), sys))
+    options = {}
+    for parameter in list(inspect.signature(function).parameters.values())[len(kind.arguments) :]:
+        if parameter.kind in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL):
+            continue
+        annotation = parameter.annotation
+        if isinstance(annotation, str):
+            # One by one: the arguments' annotations may name types that are never imported.
+            try:
+                annotation = eval(annotation, scope)
+            except NameError:
+                annotation = Any
+        elif annotation is parameter.empty:
+            annotation = float if isinstance(parameter.default, float) else Any
+        options[parameter.name] = parameter.replace(annotation=annotation)
+    return options
+
+
+def _adapter(parameter: inspect.Parameter) -> TypeAdapter[Any]:
+    return TypeAdapter(parameter.annotation)
+
+
+def _axis(parameter: inspect.Parameter, written: Any, key: str) -> list[Any]:
+    adapter = _adapter(parameter)
+
+    def checked(value: Any) -> Any:
+        valid = adapter.validate_json(json.dumps(value), strict=True)
+        return adapter.dump_python(valid, mode="json")
+
+    schema = adapter.json_schema()
+    takes_list = any(form.get("type") == "array" for form in schema.get("anyOf", [schema]))
+    is_axis = isinstance(written, list) and not takes_list
+    if is_axis and not written:
+        raise InputError(f"{key}: the list is empty")
+    try:
+        return [checked(value) for value in (written if is_axis else [written])]
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"{key}: {first['msg'].lower()}, not {first['input']!r}") from None
+
+
+def _not_default(
+    options: dict[str, Any], parameters: dict[str, inspect.Parameter]
+) -> dict[str, Any]:
+    return {name: options[name] for name in sorted(options) if options[name] != parameters[name].default}

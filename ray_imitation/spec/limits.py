@@ -1,0 +1,54 @@
+"""Sizes past which a sweep is refused. docs/sweeps.md lists them."""
+
+from ray_imitation.errors import InputError
+from ray_imitation.spec.trials import ExpertSpec, TrialSpec, WorldSpec
+
+TRIALS = 100_000
+FILE_BYTES = 1_000_000
+FILE_VALUES = 100_000
+ATTRIBUTES = 32
+VALUES = 1_000
+TRAIN_SIZE = 100_000
+ONE_HOT_CELLS = 200_000_000
+HELD_OUT = 5_000_000
+VOCAB_SIZE = 1_000
+MESSAGE_LENGTH = 100
+LAYER_SIZE = 4_096
+EPOCHS = 1_000_000
+EXPERTS = 1_000
+K = 30
+GENERATIONS = 100
+BATCH_BYTES = 16 * 2**30
+
+
+def check_grid(size: int, key: str) -> None:
+    if size > TRIALS:
+        raise InputError(f"{key}: the grid has {size:,} points or more; the limit is {TRIALS:,}")
+
+
+def check_world(world: WorldSpec) -> None:
+    available = (world.values - 1) ** world.attributes
+    if world.train_size > available:
+        raise InputError(
+            f"world.train_size: is {world.train_size:,}, but with value 0 held out there are only "
+            f"{world.values - 1}^{world.attributes} = {available:,} objects"
+        )
+    cells = world.attributes * world.values * world.train_size
+    if cells > ONE_HOT_CELLS:
+        raise InputError(
+            f"world: attributes × values × train_size is {cells:,}; the limit is {ONE_HOT_CELLS:,}"
+        )
+
+
+def check_batch(spec: TrialSpec, key: str) -> None:
+    """The backward pass keeps about five floats for each hidden unit, step and row."""
+    agent, passes = (
+        (spec.sender, 2) if isinstance(spec, ExpertSpec) else (spec.agent, len(spec.languages))
+    )
+    rows = passes * min(spec.training.batch_size, spec.world.train_size)
+    size = 20 * rows * agent.message_length * (agent.hidden_size + agent.vocab_size)
+    if size > BATCH_BYTES:
+        raise InputError(
+            f"{key}: one batch would take {size / 2**30:,.0f} GiB; the limit is "
+            f"{BATCH_BYTES // 2**30}. Lower training.batch_size or agents.hidden_size."
+        )

@@ -1,0 +1,201 @@
+"""From a name, a path or a mapping to one mapping of settings, with `extends` and `--set` applied."""
+
+import codecs
+import math
+import os
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError
+
+from ray_imitation.errors import InputError, suggestion
+from ray_imitation.spec import limits
+
+SweepSource = str | os.PathLike[str] | Mapping[str, Any]
+Settings = dict[str, Any]
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+_DEEPEST = 20
+
+
+@dataclass(frozen=True)
+class Document:
+    origin: str  # for messages
+    settings: Settings
+    folders: tuple[Path, ...]  # where plug-ins may lie
+
+
+def built_in_sweeps() -> dict[str, Path]:
+    # A wheel has them inside the package, and a checkout beside it.
+    folder = _PACKAGE / "sweeps" if (_PACKAGE / "sweeps").is_dir() else _PACKAGE.parent / "sweeps"
+    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+
+
+def read_sweep(source: SweepSource, overrides: Sequence[str] = ()) -> Document:
+    if isinstance(source, Mapping):
+        own = {"name": "sweep"} | _plain(source, "the sweep", count())
+        document = _extend(Document("the sweep", own, (Path.cwd(),)), ())
+    else:
+        document = _read_file(locate(source, Path.cwd()), ())
+    settings = document.settings
+    for override in overrides:
+        settings = _merge(settings, _anchor(_parse_override(override), Path.cwd()), "")
+    origin = f"{document.origin} with --set" if overrides else document.origin
+    return Document(origin, settings, document.folders)
+
+
+def locate(source: str | os.PathLike[str], folder: Path) -> Path:
+    built_in = built_in_sweeps()
+    if isinstance(source, str) and source in built_in:
+        return built_in[source]
+    path = folder / Path(source).expanduser()
+    if not path.is_file():
+        known = suggestion(source, built_in)
+        raise InputError(f"'{source}' is neither a file nor a built-in sweep. {known}")
+    return path
+
+
+def own_name(path: Path) -> str:
+    """A sweep's name, without reading anything that the file refers to."""
+    return str(_load(path)["name"]).strip()
+
+
+def _load(path: Path) -> Settings:
+    try:
+        if path.stat().st_size > limits.FILE_BYTES:
+            raise InputError(f"{path}: a sweep file may have at most {limits.FILE_BYTES:,} bytes")
+        text = _decode(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    settings = _parse(text, str(path))
+    if not isinstance(settings, dict):
+        found = "is empty" if settings is None else "is not a YAML mapping"
+        raise InputError(f"{path} {found}; a sweep file has lines such as `extends: quick`")
+    if settings.get("name") is None:
+        settings["name"] = path.stem
+    return settings
+
+
+def _read_file(path: Path, children: tuple[Path, ...]) -> Document:
+    path = path.resolve()
+    if path in children:
+        raise InputError(f"{children[-1]}: extends: {path} extends itself in the end")
+    return _extend(Document(str(path), _load(path), (path.parent,)), (*children, path))
+
+
+def _extend(own: Document, children: tuple[Path, ...]) -> Document:
+    settings = _anchor(own.settings, own.folders[0])
+    extends = settings.pop("extends", None)
+    if extends is None:
+        return Document(own.origin, _merge({}, settings, ""), own.folders)
+    try:
+        if not isinstance(extends, str):
+            raise InputError("give one built-in name or one path")
+        path = locate(extends, own.folders[0])
+    except InputError as error:
+        raise InputError(f"{own.origin}: extends: {error}") from None
+    parent = _read_file(path, children)
+    try:
+        merged = _merge(parent.settings, settings, "")
+    except InputError as error:
+        raise InputError(f"{own.origin}: {error}") from None
+    return Document(own.origin, merged, tuple(dict.fromkeys(own.folders + parent.folders)))
+
+
+def _merge(base: Settings, changes: Settings, where: str) -> Settings:
+    merged = dict(base)
+    for key, value in changes.items():
+        if value is None:
+            if where == "studies" and key not in merged:
+                known = suggestion(key, merged)
+                raise InputError(f"studies.{key}: is empty, or removes no study. {known}")
+            if key in merged or where.count(".") or where == "measures":
+                merged.pop(key, None)
+            else:
+                merged[key] = None  # so that a misspelt key is still refused
+            continue
+        old = merged.get(key)
+        if isinstance(value, dict):
+            if isinstance(old, str) and key in ("objective", "mixtures"):
+                old = {"use": old}
+            # Another function does not take the options of the one before.
+            replaced = isinstance(old, dict) and value.get("use", old.get("use")) != old.get("use")
+            keep = isinstance(old, dict) and (key == "agents" or not replaced)
+            value = _merge(old if keep and old else {}, value, f"{where}.{key}".lstrip("."))
+        merged[key] = value
+    return merged
+
+
+def _anchor(settings: Settings, folder: Path) -> Settings:
+    """Make experts' paths absolute, since each is relative to the file that gives it."""
+
+    def absolute(path: Any) -> Any:
+        if isinstance(path, list):
+            return [absolute(each) for each in path]
+        return str(folder / Path(path).expanduser()) if isinstance(path, str) else path
+
+    experts = settings.get("experts")
+    sources = experts.get("sources") if isinstance(experts, dict) else None
+    for source in sources if isinstance(sources, list) else [sources]:
+        if isinstance(source, dict) and "path" in source:
+            source["path"] = absolute(source["path"])
+    return settings
+
+
+def _parse_override(override: str) -> Settings:
+    key, equals, text = override.partition("=")
+    parts = key.strip().split(".")
+    if not equals or not all(parts) or not text.strip():
+        raise InputError(f"--set {override}: write it as dotted.key=value")
+    value = _parse(text, f"--set {override}")
+    for part in reversed(parts):
+        value = {part: value}
+    return value
+
+
+def _decode(content: bytes) -> str:
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return content.decode("utf-16", errors="replace")
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return content.decode("cp1252", errors="replace")
+
+
+def _parse(text: str, origin: str) -> Any:
+    # Text pasted from a web page is often indented with no-break spaces.
+    text = text.replace("\N{NO-BREAK SPACE}", " ")
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return _plain(YAML(typ="safe", pure=True).load(text), origin, count())
+    except InputError:
+        raise
+    except (YAMLError, RecursionError, ValueError, TypeError) as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f"{origin}, line {mark.line + 1}" if mark else origin
+        problem = getattr(error, "problem", None) or str(error).splitlines()[0]
+        hint = " (indent with spaces, not tabs)" if "'\\t'" in problem else ""
+        raise InputError(f"{where}: not valid YAML: {problem[:200]}{hint}") from None
+
+
+def _plain(value: Any, origin: str, counter: Iterator[int], keys: tuple[str, ...] = ()) -> Any:
+    """A copy made of JSON's types. Counting the values stops aliases that expand without end."""
+    if next(counter) > limits.FILE_VALUES or len(keys) > _DEEPEST:
+        raise InputError(f"{origin}: more than {limits.FILE_VALUES:,} values, or nested too deep")
+    if isinstance(value, Mapping):
+        return {str(k): _plain(v, origin, counter, (*keys, str(k))) for k, v in value.items()}
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, list | tuple | range):
+        return [_plain(item, origin, counter, (*keys, "")) for item in value]
+    where = f"{origin}: {'.'.join(filter(None, keys))}"
+    if isinstance(value, float) and not math.isfinite(value):
+        raise InputError(f"{where}: must be a finite number")
+    if callable(value):
+        raise InputError(f"{where}: name a plug-in as 'module:attribute', so that workers find it")
+    return value if value is None or isinstance(value, bool | int | float) else str(value)

@@ -1,0 +1,1 @@
+"""The results folder: the only record of what is done."""

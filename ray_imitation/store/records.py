@@ -1,0 +1,135 @@
+"""A finished trial as files: JSON, Parquet and safetensors, under checksums."""
+
+import hashlib
+import json
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from ray_imitation.spec.trials import digest_of
+
+RECORD = "record.json"
+OUTPUTS = "outputs.parquet"
+CURVES = "curves.parquet"
+WEIGHTS = "weights.safetensors"  # optional: users may delete it
+
+Files = dict[str, bytes]
+
+
+class DamagedError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Record:
+    folder: Path
+    id: str
+    checksum: str
+    spec: dict[str, Any]
+    summary: dict[str, Any]
+    provenance: dict[str, Any]
+
+    def outputs(self) -> dict[str, NDArray[np.int16]]:
+        """Arrays of [training objects, width], by name."""
+        columns: dict[str, list[NDArray[np.int16]]] = {}
+        for name, column in _read(self.folder / OUTPUTS).items():
+            columns.setdefault(name.rpartition("_")[0], []).append(column)
+        return {name: np.stack(parts, 1) for name, parts in columns.items()}
+
+    def curves(self) -> dict[str, NDArray[Any]]:
+        """`epoch` and each metric, which is NaN at the epochs where it was not measured."""
+        return _read(self.folder / CURVES)
+
+
+def pack(
+    spec: dict[str, Any],
+    summary: dict[str, Any],
+    provenance: dict[str, Any],
+    outputs: dict[str, NDArray[np.int16]],
+    curve: list[dict[str, float]],
+    weights: bytes | None,
+) -> Files:
+    columns = {
+        f"{name}_{at}": np.ascontiguousarray(column)
+        for name, array in outputs.items()
+        for at, column in enumerate(array.T)
+    }
+    metrics = dict.fromkeys(["epoch", *(name for point in curve for name in point)])
+    curves = {name: np.array([point.get(name, math.nan) for point in curve]) for name in metrics}
+    files = {OUTPUTS: _parquet(columns, dictionary=True), CURVES: _parquet(curves, dictionary=False)}
+    if weights is not None:
+        files[WEIGHTS] = weights
+    body = {
+        "id": digest_of(spec)[:16],
+        "spec": spec,
+        "summary": without_nan(summary),
+        "provenance": provenance,
+        "files": {name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
+    }
+    return files | {RECORD: seal(body)}
+
+
+def read_record(folder: Path, trial: str) -> Record:
+    """Read a record and check every file of it."""
+    try:
+        body, checksum = unseal((folder / RECORD).read_bytes(), RECORD)
+        if body["id"] != trial:
+            raise DamagedError(f"it holds trial {body['id']}")
+        for name, expected in body["files"].items():
+            if name == WEIGHTS and not (folder / name).exists():
+                continue
+            if hashlib.sha256((folder / name).read_bytes()).hexdigest() != expected:
+                raise DamagedError(f"{name} does not match its checksum")
+    except (FileNotFoundError, NotADirectoryError) as error:
+        raise DamagedError(f"{Path(error.filename).name} is missing") from None
+    summary = {key: with_nan(value) for key, value in body["summary"].items()}
+    return Record(folder, trial, checksum, body["spec"], summary, body["provenance"])
+
+
+def seal(body: dict[str, Any], indent: int | None = 1) -> bytes:
+    """JSON with a checksum of its meaning, which survives a change of line endings."""
+    return json.dumps(body | {"checksum": digest_of(body)}, indent=indent).encode() + b"\n"
+
+
+def unseal(content: bytes, name: str) -> tuple[dict[str, Any], str]:
+    try:
+        body = json.loads(content)
+        checksum = body.pop("checksum")
+        intact = digest_of(body) == checksum
+    except (ValueError, KeyError, AttributeError, TypeError):
+        raise DamagedError(f"{name} cannot be read") from None
+    if not intact:
+        raise DamagedError(f"{name} does not match its checksum")
+    return body, checksum
+
+
+def without_nan(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: without_nan(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [without_nan(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def with_nan(value: Any) -> Any:
+    if isinstance(value, list):
+        return [with_nan(item) for item in value]
+    return math.nan if value is None else value
+
+
+def _parquet(columns: dict[str, NDArray[Any]], dictionary: bool) -> bytes:
+    sink = pa.BufferOutputStream()
+    options = {"compression": "zstd", "write_statistics": False, "store_schema": False}
+    pq.write_table(pa.table(columns), sink, use_dictionary=dictionary, **options)
+    return sink.getvalue().to_pybytes()
+
+
+def _read(path: Path) -> dict[str, NDArray[Any]]:
+    table = pq.ParquetFile(pa.BufferReader(path.read_bytes())).read(use_threads=False)
+    return {name: table[name].to_numpy() for name in table.column_names}
