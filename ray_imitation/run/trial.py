@@ -52,7 +52,9 @@ class TrialRun:
         on_gpu = has_gpu and torch.cuda.is_available()
         self.notice = None
         if has_gpu and not on_gpu:
-            self.notice = "A trial was given a GPU that its PyTorch cannot use, and runs on the CPU."
+            self.notice = (
+                "A trial was given a GPU that its PyTorch cannot use, and runs on the CPU."
+            )
         self.has_gpu = has_gpu
         self.training, self.backend = start_training(job, "cuda" if on_gpu else "cpu")
         self.seconds = 0.0
@@ -86,7 +88,9 @@ class TrialRun:
         summary = outcome.summary
         if "message" in outcome.outputs:
             understood = outcome.outputs.get("reconstruction", training_objects(spec.world))
-            summary = summary | {"language": Language(outcome.outputs["message"], understood).digest}
+            summary = summary | {
+                "language": Language(outcome.outputs["message"], understood).digest
+            }
         weights = safetensors.torch.save(self.training.weights())
         self.seconds += time.monotonic() - started
         described = (spec.model_dump(mode="json"), summary, self._provenance())

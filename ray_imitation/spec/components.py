@@ -67,7 +67,9 @@ def expand(kind: Kind, written: Any, code: PluginCode, key: str) -> list[Compone
     plain = kind is AGENT and source is None
     parameters = {} if plain else _parameters(kind, _function(kind, use, code))
     for name in options.keys() - parameters.keys():
-        raise InputError(f"{key}.{name}: '{use}' has no such option. {suggestion(name, parameters)}")
+        raise InputError(
+            f"{key}.{name}: '{use}' has no such option. {suggestion(name, parameters)}"
+        )
     for name, parameter in parameters.items():
         if parameter.default is parameter.empty and name not in options:
             raise InputError(f"{key}.{name}: '{use}' needs this option")
@@ -98,7 +100,9 @@ def option(kind: Kind, component: Component, code: PluginCode, name: str) -> Any
 
 
 def _function(kind: Kind, use: str, code: PluginCode) -> Any:
-    return pkgutil.resolve_name(f"{kind.module}:{use}") if use in kind.built_in else code.resolve(use)
+    return (
+        pkgutil.resolve_name(f"{kind.module}:{use}") if use in kind.built_in else code.resolve(use)
+    )
 
 
 def _take_in(kind: Kind, use: str, code: PluginCode, key: str) -> str:
@@ -168,4 +172,6 @@ def _axis(parameter: inspect.Parameter, written: Any, key: str) -> list[Any]:
 def _not_default(
     options: dict[str, Any], parameters: dict[str, inspect.Parameter]
 ) -> dict[str, Any]:
-    return {name: options[name] for name in sorted(options) if options[name] != parameters[name].default}
+    return {
+        name: options[name] for name in sorted(options) if options[name] != parameters[name].default
+    }

@@ -93,7 +93,9 @@ class Cell:
     def variant(self) -> str:
         other = "receiver_layer_norm" if self.role == "sender" else "sender_layer_norm"
         changed = [key for key, value in self.point.items() if value != self.population.point[key]]
-        return describe({column(key): _shown(self.point[key]) for key in changed if key[1] != other})
+        return describe(
+            {column(key): _shown(self.point[key]) for key in changed if key[1] != other}
+        )
 
     def columns(self, settings: Sequence[Setting]) -> dict[str, Any]:
         return {f"imitator_{column(key)}": _shown(self.point[key]) for key in settings}
@@ -203,7 +205,9 @@ def _axes(
     name: str, section: schema.Section, code: PluginCode, where: str = ""
 ) -> dict[Setting, list[Any]]:
     """A study's section (one with `where`) gives only the keys that it sets."""
-    keys = [key for key in type(section).model_fields if not where or key in section.model_fields_set]
+    keys = [
+        key for key in type(section).model_fields if not where or key in section.model_fields_set
+    ]
     axes = {(name, key): getattr(section, key) for key in keys}
     if (name, "use") in axes:
         written = {"use": axes[name, "use"]} | (section.model_extra or {})

@@ -39,7 +39,11 @@ def _counted(value: Any) -> Any:
 
 
 def _folder_name(name: str) -> str:
-    if not re.fullmatch(r"[^./\\][^/\\]*", name) or not name.isprintable() or len(name.encode()) > 100:
+    if (
+        not re.fullmatch(r"[^./\\][^/\\]*", name)
+        or not name.isprintable()
+        or len(name.encode()) > 100
+    ):
         raise ValueError("names a folder: up to 100 bytes, no slash, and no dot at the start")
     return name
 

@@ -154,7 +154,9 @@ class Store:
         try:
             found = int(json.loads(marker.read_bytes())["format"])
         except (ValueError, KeyError, TypeError):
-            raise InputError(f'{marker} cannot be read; this release writes {{"format": {FORMAT}}}') from None
+            raise InputError(
+                f'{marker} cannot be read; this release writes {{"format": {FORMAT}}}'
+            ) from None
         if found > FORMAT:
             raise InputError(
                 f"{self.out} has format {found}, and this release of ray-imitation reads up to "

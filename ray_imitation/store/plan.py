@@ -90,7 +90,9 @@ def load_plan(source: SweepSource, store: Store) -> Plan:
     if body is not None:
         return Plan.model_validate(body)
     if name in stored:
-        raise InputError(f"the plan of '{name}' in {store.out} is damaged; run the sweep to mend it")
+        raise InputError(
+            f"the plan of '{name}' in {store.out} is damaged; run the sweep to mend it"
+        )
     others = f" It holds: {', '.join(stored)}." if stored else ""
     raise NotStartedError(f"'{name}' has not been run in {store.out}.{others}")
 

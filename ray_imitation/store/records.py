@@ -62,7 +62,10 @@ def pack(
     }
     metrics = dict.fromkeys(["epoch", *(name for point in curve for name in point)])
     curves = {name: np.array([point.get(name, math.nan) for point in curve]) for name in metrics}
-    files = {OUTPUTS: _parquet(columns, dictionary=True), CURVES: _parquet(curves, dictionary=False)}
+    files = {
+        OUTPUTS: _parquet(columns, dictionary=True),
+        CURVES: _parquet(curves, dictionary=False),
+    }
     if weights is not None:
         files[WEIGHTS] = weights
     body = {
