@@ -53,12 +53,13 @@ def assign(
     study = Study(raters, per_rater, criterion, points, seed)
     for text in write_packets(items, out, study, system_column, show):
         notice(text)
-    packets, key = out / "packets", out / "key.csv"
+    packets, key, blank = out / "packets", out / "key.csv", out / "ratings.csv"
     if as_json:
-        print_json({"packets": packets, "key": key, "ratings": out / "ratings.csv"})
+        print_json({"packets": packets, "key": key, "ratings": blank})
         return
-    click.echo(f"Send each rater one file from {packets}. Keep {key} from them. Then:")
+    click.echo(f"Send each rater one file from {packets}; the other files name the systems. Then:")
     click.echo(f"  ray-imitation ratings summarize ANSWERS... --key {key}")
+    click.echo(f"Or type the scores into {blank} and summarize that.")
 
 
 @command.command()

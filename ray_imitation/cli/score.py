@@ -69,6 +69,7 @@ def command(
         notice(text)
     _check_marks(file, language, eos, pad)
     _check_categories(file, language)
+    _check_one_hots(file, language)
     values, reasons = _measure(file, language, {"eos": eos, "pad": pad}, topsim_options)
     n = len(language.messages)
     sampled = min(topsim_options["sample"] or n, n)
@@ -124,6 +125,14 @@ def _check_marks(file: Path, language: Language, eos: str | None, pad: str | Non
             f"{file}: '{mark}' looks like an end or padding symbol, but is scored as an ordinary "
             "one. To leave it out, name it with --eos or --pad."
         )
+
+
+def _check_one_hots(file: Path, language: Language) -> None:
+    from ray_imitation.metrics.meanings import encode_meanings
+
+    found, columns = encode_meanings(language.meanings).shape[1], len(language.attributes)
+    if found < columns:
+        notice(f"{file}: the {columns} columns hold one-hots, and count as {found} attribute(s).")
 
 
 def _check_categories(file: Path, language: Language) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from ray_imitation.errors import InputError
-from ray_imitation.metrics.rows import Codes, Rows, is_integer_table, labels_of
+from ray_imitation.metrics.rows import Codes, Rows, flat_rows, is_integer_table, labels_of
 
 _BITS: dict[Hashable, int] = {0: 0, "0": 0, "0.0": 0, "False": 0, "FALSE": 0, "false": 0}
 _BITS |= {1: 1, "1": 1, "1.0": 1, "True": 1, "TRUE": 1, "true": 1}
@@ -15,12 +15,12 @@ def encode_meanings(rows: Rows) -> Codes:
     """Objects × attributes, each attribute coded from 0. One-hot blocks become attributes."""
     if len(rows) == 0:
         return np.zeros((0, 1), dtype=np.intp)
+    rows = flat_rows(rows, "meanings")
     if len(labels_of(rows[0], "meanings", 0)) == 0:
         raise InputError("meanings[0] has no attribute.")
     table = np.asarray(rows) if is_integer_table(rows) else _coded_labels(rows)
-    if table.min() >= 0 and table.max() <= 1:
-        table = _without_one_hots(table)
-    return np.stack([np.unique(column, return_inverse=True)[1] for column in table.T], axis=1)
+    columns = _attribute_columns(table)
+    return np.stack([np.unique(column, return_inverse=True)[1] for column in columns], axis=1)
 
 
 def _coded_labels(rows: Rows) -> Codes:
@@ -52,12 +52,29 @@ def _coded_column(column: Sequence[Hashable], index: int) -> list[int]:
     return [codes[label] for label in column]
 
 
-def _without_one_hots(bits: Codes) -> Codes:
-    """The index within each block, if the columns fall into blocks with one 1 in every row."""
-    ones_so_far = bits.cumsum(axis=1)
-    agreed = (ones_so_far == ones_so_far[0]).all(axis=0)
-    blocks = int(ones_so_far[0, -1])
-    block_ends = set(ones_so_far[0, agreed].tolist()) - {0}
-    if blocks == 0 or not agreed[-1] or len(block_ends) != blocks:
-        return bits
-    return np.nonzero(bits)[1].reshape(len(bits), blocks)
+def _attribute_columns(table: Codes) -> list[Codes]:
+    """Each one-hot block as the index of its 1, and every other column as it is."""
+    columns, start = [], 0
+    only_blocks, wide_block = True, False
+    while start < table.shape[1]:
+        if width := _block_width(table[:, start:]):
+            columns.append(table[:, start : start + width].argmax(axis=1))
+            wide_block |= len(np.unique(columns[-1])) > 2
+        else:
+            columns.append(table[:, start])
+            only_blocks = False
+        start += width or 1
+    # Among other columns, two yes-or-no attributes may be opposite by chance.
+    return columns if only_blocks or wide_block else list(table.T)
+
+
+def _block_width(table: Codes) -> int:
+    """The most leading columns that hold one 1 in every row and otherwise 0; 0 if none do."""
+    ones = np.zeros(len(table), dtype=bool)
+    width = 0
+    for column in table.T:
+        if column.min() < 0 or column.max() > 1 or (ones & (column == 1)).any():
+            break
+        ones |= column == 1
+        width += 1
+    return width if ones.all() else 0

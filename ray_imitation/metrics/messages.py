@@ -6,7 +6,7 @@ from itertools import chain
 import numpy as np
 
 from ray_imitation.errors import InputError
-from ray_imitation.metrics.rows import Codes, Rows, is_integer_table, labels_of
+from ray_imitation.metrics.rows import Codes, Rows, flat_rows, is_integer_table, labels_of
 
 ABSENT = 0
 MAX_LENGTH = 1_000
@@ -37,6 +37,7 @@ def encode_messages(rows: Rows, eos: Hashable = None, pad: Hashable = None) -> C
 
 def symbol_sequences(rows: Rows, eos: Hashable = None, pad: Hashable = None) -> list[Message]:
     """Each message as a tuple, cut before its first `eos` and stripped of `pad`."""
+    rows = flat_rows(rows, "messages")
     texts = [str(row) for row in rows if isinstance(row, str)]
     if texts and len(texts) < len(rows):
         index = next(index for index, row in enumerate(rows) if not isinstance(row, str))
@@ -46,6 +47,7 @@ def symbol_sequences(rows: Rows, eos: Hashable = None, pad: Hashable = None) -> 
     else:
         messages = [labels_of(row, "messages", index) for index, row in enumerate(rows)]
         _check_discrete(messages)
+        _check_not_wrapped(messages)
     if eos is None and pad is None:
         return messages
     ends, pads = _spellings(eos), _spellings(pad)
@@ -59,10 +61,13 @@ def _split(texts: list[str]) -> list[Message]:
         return [tuple(text.strip()) for text in texts]
     known = {symbol for index in spaced for symbol in words[index]}
     unspaced = [w[0] for w in words if len(w) == 1 and len(w[0]) > 1 and w[0] not in known]
-    if len(unspaced) > len(spaced):
+    letters_only = all(len(symbol) == 1 for symbol in known)
+    run_together = [word for word in unspaced if letters_only and set(word) <= known]
+    if run_together or len(unspaced) > len(spaced):
         raise InputError(
-            f"messages[{spaced[0]}] has spaces ({texts[spaced[0]]!r}) but most have none "
-            f"({unspaced[0]!r}), so it is unclear what a symbol is. Give lists of symbols."
+            f"messages[{spaced[0]}] has spaces ({texts[spaced[0]]!r}) but "
+            f"{(run_together or unspaced)[0]!r} has none, so it is unclear what a symbol is. "
+            "Give lists of symbols."
         )
     return [tuple(parts) for parts in words]
 
@@ -74,6 +79,17 @@ def _check_discrete(messages: list[Message]) -> None:
                 raise InputError(
                     f"messages[{index}] holds {symbol!r}, but symbols are whole numbers or text. "
                     "For probabilities or logits, take the argmax first."
+                )
+
+
+def _check_not_wrapped(messages: list[Message]) -> None:
+    """A one-column table of strings would make each whole message one symbol."""
+    if all(len(message) == 1 for message in messages):
+        for index, (symbol,) in enumerate(messages):
+            if isinstance(symbol, str) and len(symbol.split()) > 1:
+                raise InputError(
+                    f"messages[{index}] is a row whose only symbol is {symbol!r}. "
+                    "Give the strings themselves, not a table with one column."
                 )
 
 

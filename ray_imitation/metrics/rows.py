@@ -27,6 +27,13 @@ def is_integer_table(rows: Rows) -> bool:
     return isinstance(rows, np.ndarray) and rows.ndim == 2 and rows.dtype.kind in "iub"
 
 
+def flat_rows(rows: Rows, name: str) -> Rows:
+    """A row that is a one-hot matrix becomes its indices."""
+    if len(rows) and _is_matrix(rows[0]):
+        return [_one_hot_indices(row, f"{name}[{index}]") for index, row in enumerate(rows)]
+    return rows
+
+
 def labels_of(row: Any, name: str, index: int) -> tuple[Hashable, ...]:
     """One row as plain labels. A scalar or a string is a row of one label."""
     # Tensors hash by identity, so equal ones would count as different labels.
@@ -60,8 +67,6 @@ def _as_rows(values: Any, name: str) -> Rows:
     rows = np.asarray(rows) if hasattr(rows, "__array__") else [_from_tensor(r) for r in rows]
     if isinstance(rows, np.ndarray) and rows.ndim == 0:
         raise InputError(f"{name} must hold one row per object, not a single value.")
-    if len(rows) and _is_matrix(rows[0]):
-        return [_one_hot_indices(row, f"{name}[{index}]") for index, row in enumerate(rows)]
     return rows
 
 

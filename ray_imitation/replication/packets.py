@@ -65,6 +65,12 @@ def write_packets(
         pd.DataFrame({"criterion": study.criteria, "score": np.nan}), how="cross"
     )
     write_csv(blank, out / "ratings.csv")
+    if named := [
+        sheet.lines[at]
+        for at in sorted(order[: len(dealt)])
+        if any(_names(sheet.rows[at][column], systems[at]) for column in shown)
+    ]:
+        notices.append(f"The text shown names the item's own system on lines {listed(named)}.")
     if missed := sorted(set(systems) - set(dealt.system)):
         notices.append(f"No item of {listed(missed)} was dealt.")
     return notices
@@ -113,13 +119,14 @@ def _may_reveal(sheet: Sheet, position: int, systems: list[str]) -> bool:
     """An id, another name for the system, or text that mostly holds the system's name."""
     pairs = [(system, row[position]) for system, row in zip(systems, sheet.rows, strict=True)]
     renames = 1 < len({cell for _, cell in pairs}) <= len(set(pairs)) == len(set(systems))
-    naming = sum(
-        bool(re.search(rf"(?<![^\W_]){re.escape(system)}(?![^\W_])", cell, re.IGNORECASE))
-        for system, cell in pairs
-        if len(system) > 1
-    )
+    naming = sum(_names(cell, system) for system, cell in pairs)
     return (
         bool(_ID_NAME.fullmatch(name_key(sheet.header[position])))
         or (renames and len(pairs) > len(set(systems)))
         or 2 * naming > len(pairs)
     )
+
+
+def _names(text: str, system: str) -> bool:
+    whole_word = rf"(?<![^\W_]){re.escape(system)}(?![^\W_])"
+    return len(system) > 1 and bool(re.search(whole_word, text, re.IGNORECASE))

@@ -42,7 +42,7 @@ def _decimal_mark(texts: set[str], delimiter: str) -> str | None:
         if match := _PLAIN.fullmatch(text):
             marks.add(match[1] or match[2])
         elif match := _GROUPED.fullmatch(text):
-            marks.add(match[2])
+            marks.add(match[2] or {".": ",", ",": "."}.get(match[1]))
     marks.discard(None)
     if not marks:
         # Thousands would hardly be all in one range, unless whole numbers are among them.

@@ -21,6 +21,8 @@ _DELIMITERS = "\t;,|"
 _PREVIEW_ROWS = 60
 _END = "\0"
 _FORMULA_GUARD = re.compile(r"^'(?=[=+\-@])")
+_TEXT_FORMULA = re.compile(r'="([^"]*)"')
+_NUMBER_OR_EMPTY = re.compile(r"(?:[+\-−]?[\d.,]+(?:[eE][+-]?\d+)?|NA)?")
 
 Record = tuple[int, list[str]]
 
@@ -101,13 +103,23 @@ def _layout(path: Path, text: str, expected: set[str]) -> tuple[str, int]:
         body = [cells for _, cells in preview[len(preview) // 2 :]]
         if 2 * sum(len(cells) > 1 for cells in body) > len(body):
             width = Counter(map(_filled_width, body)).most_common(1)[0][0]
-            wide = (line for line, cells in preview if _filled_width(cells) >= max(width, 2))
-            return delimiter, next(wide, preview[0][0])
+            return delimiter, _header_line(preview, max(width, 2))
     raise _error(
         path,
         previews[","][0][0],
         "found only one column. Separate the columns by commas, semicolons or tabs.",
     )
+
+
+def _header_line(preview: list[Record], width: int) -> int:
+    """The first row as wide as the table; narrower ones above it are titles."""
+    at = next((at for at, (_, cells) in enumerate(preview) if _filled_width(cells) >= width), 0)
+    # A header that lacks a name must not pass for a title, and the first scores for the header.
+    if at and all(map(_NUMBER_OR_EMPTY.fullmatch, preview[at][1][1:])):
+        above_line, above = preview[at - 1]
+        if _filled_width(above) > 1:
+            return above_line
+    return preview[at][0]
 
 
 def _records(path: Path, text: str, delimiter: str, strict: bool = True) -> Iterator[Record]:
@@ -134,6 +146,9 @@ def _records(path: Path, text: str, delimiter: str, strict: bool = True) -> Iter
 
 def _cleaned(cell: str) -> str:
     cell = cell.strip()
+    # Exports write ="007" so that a spreadsheet keeps the zeros.
+    if cell.startswith("=") and (match := _TEXT_FORMULA.fullmatch(cell)):
+        return match[1].strip()
     return _FORMULA_GUARD.sub("", cell) if cell.startswith("'") else cell
 
 

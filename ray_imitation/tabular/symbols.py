@@ -20,6 +20,10 @@ def split_messages(
         lists = [match for text in texts if (match := _PRINTED_LIST.fullmatch(text))]
         if len(lists) == len(texts):
             return [tuple(re.findall(r"[^\s,'\"]+", match[1] or match[2] or "")) for match in lists]
+        if 2 * len(lists) > len(texts):
+            odd = next(at for at, text in enumerate(texts) if not _PRINTED_LIST.fullmatch(text))
+            cause = f"the message '{texts[odd]}' is not a list in brackets, as most others are."
+            raise sheet.error(sheet.lines[odd], f"{cause} Write them alike, or give --symbols.")
         symbols = "spaces" if _is_spaced(sheet, texts) else "characters"
         if symbols == "characters":
             _check_words(sheet, texts, notices)
