@@ -32,9 +32,10 @@ def command(original: Path, replication: Path, threshold: float, as_json: bool) 
     from ray_imitation.tabular.names import name_key
     from ray_imitation.tabular.scores import read_scores
 
-    before, after = read_scores(original), read_scores(replication)
+    before, before_notices = read_scores(original)
+    after, after_notices = read_scores(replication)
     comparison = compare_tables(before, after, threshold)
-    for text in comparison.notices:
+    for text in (*before_notices, *after_notices, *comparison.notices):
         notice(text)
     if comparison.overall.n == 0:
         swapped = set(map(name_key, before.index)) & set(map(name_key, after.columns))
@@ -63,7 +64,7 @@ def _print(comparison: Comparison) -> None:
         for kind, group in (groups | {"column": comparison.columns}).items()
         for name, each in group.items()
     ]
-    print_table(pd.DataFrame(rows), f"Correlations (* p ≤ {SIGNIFICANCE})")
+    print_table(pd.DataFrame(rows), f"Correlations (* p <= {SIGNIFICANCE})")
     share = comparison.relative_deviation
     remark = f" ({share:.0%} of the original's mean)" if math.isfinite(share) else ""
     click.echo(f"\nMean absolute deviation: {comparison.mean_absolute_deviation:.3g}{remark}")

@@ -46,7 +46,11 @@ def command(
     from ray_imitation.tabular.scores import read_scores
 
     stems_differ = len({path.stem for path in tables}) == len(tables)
-    frames = {path.stem if stems_differ else str(path): read_scores(path) for path in tables}
+    frames = {}
+    for path in tables:
+        frames[path.stem if stems_differ else str(path)], notices = read_scores(path)
+        for text in notices:
+            notice(text)
     matrix = correlate_tables(frames, exclude)
     for text in matrix.notices:
         notice(text)
@@ -77,5 +81,5 @@ def _print(matrix: Matrix, correlation: str) -> None:
             texts.append("" if other == name else text + (f" ({cell.n})" if len(sizes) > 1 else ""))
         rows.append(texts)
     n = "n in brackets" if len(sizes) > 1 else f"n = {min(sizes)}"
-    title = f"{correlation.capitalize()} correlations ({n}; * p ≤ {SIGNIFICANCE})"
+    title = f"{correlation.capitalize()} correlations ({n}; * p <= {SIGNIFICANCE})"
     print_table(pd.DataFrame(rows, columns=["", *matrix.cells]), title)

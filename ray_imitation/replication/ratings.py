@@ -7,7 +7,7 @@ import pandas as pd
 
 from ray_imitation.errors import InputError, suggestion
 from ray_imitation.replication.agreement import agreement
-from ray_imitation.tabular.names import listed, name_key
+from ray_imitation.tabular.names import listed, lookalike_notices, name_key
 
 _RATINGS_TO_JUDGE_RANGE = 8
 _RATINGS_TO_JUDGE_AGREEMENT = 20
@@ -38,6 +38,8 @@ def summarize_ratings(ratings: pd.DataFrame, exclude: Sequence[str] = ()) -> Sum
         f"{path}: left out, rows without a score, on lines {listed(rows.line)}."
         for path, rows in kept[kept.score.isna()].groupby("path")
     ]
+    for column in ("rater", "system", "criterion"):
+        notices += lookalike_notices(kept[column], column)
     cells = rated.groupby(["system", "criterion"]).score
     layout = {"index": ratings.system.unique(), "columns": ratings.criterion.unique()}
     return Summary(

@@ -1,18 +1,21 @@
 """A language file: a column of messages and one column per attribute."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ray_imitation.errors import suggestion
-from ray_imitation.tabular.names import listed, name_key
+from ray_imitation.tabular.names import listed, lookalike_notices, name_key
 from ray_imitation.tabular.sheet import Sheet, read_sheet
 from ray_imitation.tabular.symbols import split_messages
 
 _COUNTER_NAME = re.compile(r"|#|unnamed: \d+|(.*[ _])?(id|idx|index)|row|no\.?|nr\.?")
 _GROUP_NAMES = {"language", "lang", "expert", "agent", "sender", "speaker", "seed", "run", "epoch"}
+_NUMBER = re.compile(r"[+-]?[\d.,]+(?:[eE][+-]?\d+)?")
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")
+_MISSING = {"na", "n/a", "nan", "null", "<na>"}
 # In fewer rows, a real attribute may well have no value twice.
 _ROWS_TO_SUSPECT = 10
 
@@ -73,15 +76,18 @@ def _rows_where(sheet: Sheet, column: str, value: str) -> Sheet:
 
 
 def _attribute_positions(sheet: Sheet, taken: set[int], notices: list[str]) -> list[int]:
-    """Every other column, but for those that only identify the row."""
+    """Every other column, but for those that only identify the row or the file."""
     others = [at for at in range(len(sheet.header)) if at not in taken]
     values = {at: {row[at] for row in sheet.rows} for at in others}
-    positions = []
+    some_vary = any(len(each) > 1 for each in values.values())
+    positions, constant = [], []
     for at in others:
         name, unique = sheet.header[at], len(values[at]) == len(sheet.rows)
         advice = "Name the attribute columns (--attributes), or remove it."
         if values[at] == {""}:
             notices.append(f"column '{name}' is empty and is left out.")
+        elif len(values[at]) == 1 and some_vary:
+            constant.append(name)
         elif len(others) > 1 and _COUNTER_NAME.fullmatch(name_key(name)) and (unique or not name):
             notices.append(f"column '{name or at + 1}' is taken for a row id and is left out.")
         elif len(others) > 1 and unique and len(sheet.rows) >= _ROWS_TO_SUSPECT:
@@ -94,6 +100,9 @@ def _attribute_positions(sheet: Sheet, taken: set[int], notices: list[str]) -> l
                     f"column '{name}' counts as an attribute. If it tells several languages "
                     f"apart, pick one: --where {name}={sheet.rows[0][at]}"
                 )
+    if constant:
+        # As an attribute, a remark or a language's name would lower context independence.
+        notices.append(f"left out, the same in every row: {listed(constant)} (see --attributes).")
     return positions
 
 
@@ -107,10 +116,24 @@ def _labels(sheet: Sheet, position: int, notices: list[str]) -> list[str]:
             f"in column '{sheet.header[position]}', {listed(merged)} count as "
             f"{listed(spelling[cell] for cell in merged)}."
         )
-    return [spelling[cell] for cell in cells]
+    labels = [spelling[cell] for cell in cells]
+    notices += lookalike_notices(labels, sheet.header[position])
+    if strays := _strays(labels):
+        notices.append(
+            f"in column '{sheet.header[position]}', {listed(strays)} may be missing or mistyped "
+            f"(line {sheet.lines[labels.index(strays[0])]}), but counts as a value of its own."
+        )
+    return labels
+
+
+def _strays(labels: list[str]) -> list[str]:
+    """NA and the like, and the odd word in a column of numbers."""
+    words = [label for label in labels if not _NUMBER.fullmatch(label)]
+    rare = 4 * len(words) < len(labels)
+    return [word for word in dict.fromkeys(words) if rare or name_key(word) in _MISSING]
 
 
 def _label_key(label: str) -> str:
     if match := _WHOLE_NUMBER.fullmatch(label):
         return match[1]
-    return name_key(label) if len(label) > 1 else label
+    return name_key(label) if len(label) > 1 else unicodedata.normalize("NFKC", label)

@@ -5,14 +5,24 @@ from collections.abc import Iterable
 
 
 def name_key(name: object) -> str:
-    """Equal for names that differ only in letter case or spacing."""
-    return " ".join(unicodedata.normalize("NFC", str(name)).casefold().split())
+    """Equal for names that differ only in letter case, width or spacing."""
+    return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
 
 
 def first_spellings(names: Iterable[str]) -> list[str]:
     """Each name as it was first spelled."""
     seen: dict[str, str] = {}
     return [seen.setdefault(name_key(name), name) for name in names]
+
+
+def lookalike_notices(names: Iterable[str], column: str) -> list[str]:
+    """For names that differ only in a last punctuation mark, which may or may not be a slip."""
+    first: dict[str, str] = {}
+    return [
+        f"'{other}' and '{name}' in column '{column}' count as different."
+        for name in dict.fromkeys(names)
+        if (other := first.setdefault(name.rstrip(".,;:") or name, name)) != name
+    ]
 
 
 def listed(names: Iterable[object], most: int = 20) -> str:

@@ -29,6 +29,12 @@ def read_numbers(sheet: Sheet, positions: Sequence[int]) -> list[list[float]]:
     return numbers
 
 
+def holds_only_words(sheet: Sheet, position: int) -> bool:
+    """Remarks or labels: some text, and nothing that starts like a number."""
+    texts = {_tidied(row[position]) for row in sheet.rows} - _MISSING
+    return bool(texts) and not any(re.match(r"\W*\d", text) for text in texts)
+
+
 def _tidied(cell: str) -> str:
     return " ".join(cell.lower().replace("−", "-").split())
 

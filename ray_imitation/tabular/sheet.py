@@ -21,6 +21,7 @@ _DELIMITERS = "\t;,|"
 _PREVIEW_ROWS = 60
 _END = "\0"
 _FORMULA_GUARD = re.compile(r"^'(?=[=+\-@])")
+_SPREADSHEET_ERRORS = {"#N/A", "#NAME?", "#REF!", "#VALUE!", "#DIV/0!", "#NUM!", "#NULL!"}
 _TEXT_FORMULA = re.compile(r'="([^"]*)"')
 _NUMBER_OR_EMPTY = re.compile(r"(?:[+\-−]?[\d.,]+(?:[eE][+-]?\d+)?|NA)?")
 
@@ -50,6 +51,9 @@ class Sheet:
             name = self.header[position] or f"number {position + 1}"
             line = self.lines[cells.index("")]
             raise self.error(line, f"the cell in column '{name}' is empty. {advice}".strip())
+        for line, cell in zip(self.lines, cells, strict=True):
+            if cell in _SPREADSHEET_ERRORS:
+                raise self.error(line, f"{cell} is a spreadsheet's error, not a value. Mend it.")
         return cells
 
     def error(self, line: int, cause: str) -> InputError:
