@@ -1,0 +1,208 @@
+"""Files as spreadsheets save them give the clean file's result."""
+
+import csv
+import io
+import json
+from itertools import product
+
+import pytest
+from click.testing import CliRunner
+
+from ray_imitation import InputError
+from ray_imitation.cli import group
+from ray_imitation.tabular.decoding import MAX_BYTES
+from ray_imitation.tabular.language import read_language
+from ray_imitation.tabular.scores import read_scores
+
+LANGUAGE = [["colour", "size", "message"]] + [
+    [colour, size, f"0{at}{size}{at * size % 3}"]
+    for (at, colour), size in product(enumerate(["red", "café", "deep blue"]), range(4))
+]
+SCORES = [
+    ["system", "fluency", "coverage"],
+    ["café", 4.25, 3.125],
+    ["big, slow", 2.5, -1.5],
+    ["base", 3, 2.75],
+    ["tiny", 1.5, 0.25],
+]
+RATINGS = [["rater", "item", "system", "criterion", "score"]] + [
+    [
+        rater,
+        item,
+        ["base", "café"][item % 2],
+        criterion,
+        1 + (item + len(rater + criterion)) % 7 / 2,
+    ]
+    for rater, item, criterion in product(["Ann", "José"], range(3), ["fluency", "coverage"])
+]
+
+
+def run(*arguments):
+    return CliRunner().invoke(group, list(map(str, arguments)), catch_exceptions=False)
+
+
+def document(*arguments):
+    result = run(*arguments, "--json")
+    assert result.exit_code == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+def refusal(*arguments):
+    result = run(*arguments)
+    assert (result.exit_code, result.stdout) == (2, "")
+    return result.stderr
+
+
+def saved(rows, encoding="utf-8", **dialect):
+    text = io.StringIO()
+    csv.writer(text, **{"lineterminator": "\n", **dialect}).writerows(rows)
+    return text.getvalue().encode(encoding)
+
+
+def written(path, content):
+    path.write_bytes(content.encode() if isinstance(content, str) else saved(content))
+    return path
+
+
+def german(rows):
+    return [[str(c).replace(".", ",") if isinstance(c, float) else c for c in row] for row in rows]
+
+
+VARIANTS = {
+    "byte-order mark": lambda rows: saved(rows, "utf-8-sig"),
+    "CRLF": lambda rows: saved(rows, lineterminator="\r\n"),
+    "CR": lambda rows: saved(rows, lineterminator="\r"),
+    "tabs": lambda rows: saved(rows, delimiter="\t"),
+    "semicolons": lambda rows: saved(german(rows), "cp1252", delimiter=";"),
+    "quoted decimal commas": lambda rows: saved(german(rows)),
+    "UTF-16": lambda rows: saved(german(rows), "utf-16", delimiter="\t", lineterminator="\r\n"),
+    "UTF-16 unmarked": lambda rows: saved(rows, "utf-16-le"),
+    "decomposed accents": lambda rows: saved(rows).replace("é".encode(), "e\u0301".encode()),
+    "all quoted": lambda rows: saved(rows, quoting=csv.QUOTE_ALL),
+    "title": lambda rows: b"Results; first try, May\n\n" + saved(rows),
+    "padded title": lambda rows: saved([["Results"] + [""] * (len(rows[0]) - 1), *rows]),
+    "sep line": lambda rows: b"sep=;\n" + saved(rows, delimiter=";"),
+    "empty rows": lambda rows: saved([[], *rows[:2], [], ["", ""], *rows[2:], ["", "", ""]]),
+    "empty columns": lambda rows: saved([["", *row, "", ""] for row in rows]),
+    "stray spaces": lambda rows: saved([[f" {cell}\xa0" for cell in row] for row in rows]),
+    "capitals": lambda rows: saved([[name.upper() for name in rows[0]], *rows[1:]]),
+    "row numbers": lambda rows: saved([[at or "", *row] for at, row in enumerate(rows)]),
+    "remarks": lambda rows: saved([[*rows[0], "remark"], *([*row, "checked"] for row in rows[1:])]),
+    "repeated header": lambda rows: saved([*rows[:3], rows[0], *rows[3:]]),
+    "text formulas": lambda rows: saved([[f'="{cell}"' for cell in row] for row in rows]),
+}
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize("rows", [LANGUAGE, SCORES, RATINGS], ids=["language", "scores", "ratings"])
+def test_a_variant_gives_the_clean_files_result(tmp_path, rows, variant):
+    clean, changed = written(tmp_path / "clean.csv", rows), tmp_path / "changed.csv"
+    changed.write_bytes(VARIANTS[variant](rows))
+    commands = {
+        "colour": ["score"],
+        "system": ["compare", clean],
+        "rater": ["ratings", "summarize"],
+    }
+    expected, found = (document(*commands[rows[0][0]], path) for path in (clean, changed))
+    assert found | {"attributes": None} == expected | {"attributes": None}
+
+
+@pytest.mark.parametrize(
+    ("cells", "messages"),
+    [
+        (["007", "7", "07"], ["0 0 7", "7", "0 7"]),
+        (["10 2", "10", "2  10"], ["10 2", "10", "2 10"]),
+        (["[10, 2]", "tensor([1, 2])", "(3, 4)"], ["10 2", "1 2", "3 4"]),
+        (["1, 2", "2, 1", "1"], ["1 2", "2 1", "1"]),
+        (["NA", "na", "Na"], ["N A", "n a", "N a"]),
+    ],
+)
+def test_messages_stay_text(tmp_path, cells, messages):
+    path = written(tmp_path / "language.csv", [["a", "message"], *enumerate(cells)])
+    assert read_language(path).messages == [tuple(message.split()) for message in messages]
+
+
+@pytest.mark.parametrize(
+    ("cells", "values", "told"),
+    [
+        (["Red", "red", "blue"], 2, "'red' count as 'Red'"),
+        (["1", "1.0", "\uff11", "2"], 2, "count as '1'"),
+        (["red", "red.", "blue"], 3, "'red' and 'red.'"),
+        (["red", "n/a", "blue"], 3, "'n/a' may be missing"),
+        (["1", "2", "1", "2", "about 2"], 3, "line 6"),
+    ],
+)
+def test_doubtful_labels_get_a_notice(tmp_path, cells, values, told):
+    rows = [["colour", "message"], *([cell, "ab"] for cell in cells)]
+    language = read_language(written(tmp_path / "language.csv", rows))
+    assert len(set(language.meanings)) == values
+    assert told in " ".join(language.notices)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "is empty"),
+        (b"PK\x03\x04", "workbook"),
+        (b"\x81\x8d\x00\x90", "not text"),
+        (b"a,message\n", "no rows"),
+        (b"message\nab\n", "only one column"),
+        (b"a,mesage\n1,ab\n", "Did you mean 'mesage'"),
+        (b"a,A,message\n1,1,ab\n", "2 columns are named 'a'"),
+        (b"a,message\n1,ab\n2\n", "line 3: found 1 cell"),
+        (b"a,message\n1,ab\n2,a,b\n", "line 3: found 3 cell"),
+        (b'a,message\n1,"ab\n2,ba\n', "line 2: a quotation mark"),
+        (b"a,message\n1,ab\n,ba\n", "line 3: the cell in column 'a' is empty"),
+        (b"a,message\n1,ab\n2,#NAME?\n", "line 3: #NAME. is a spreadsheet's error"),
+        (b"a,message\n1,4.47E+09\n", "into the number"),
+        (b"a,message\n1,1 2\n2,21\n", "unclear what a symbol is"),
+        (b"a,message\n1,1-2\n2,10-1\n", "symbol or a separator"),
+        (b"a,message\n1,[1 2]\n2,[2 1]\n3,1 1\n", "line 4: .* not a list"),
+        (b"a," * 1001 + b"message\n", "1,000 columns"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_language_names_its_cause(tmp_path, content, cause):
+    path = tmp_path / "language.csv"
+    path.write_bytes(content)
+    with pytest.raises(InputError, match=f"language.csv.*{cause}"):
+        read_language(path)
+
+
+def test_a_file_past_the_limit_is_refused(tmp_path):
+    with (path := tmp_path / "large.csv").open("wb") as file:
+        file.truncate(MAX_BYTES + 1)
+    assert "50 MB" in refusal("score", path)
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("s,x\na,1.234\nb,2\n", [1.234, 2]),
+        ("s;x\na;1,234\nb;2\n", [1.234, 2]),
+        ("s;x\na;1.234,5\nb;−1e-2\n", [1234.5, -0.01]),
+        ("s,0,0.1\na,1,2\n", [1, 2]),
+        (",x\n1,5\n2,6\n", [5, 6]),
+    ],
+)
+def test_numbers(tmp_path, text, values):
+    frame, _ = read_scores(written(tmp_path / "scores.csv", text))
+    assert frame.to_numpy().ravel().tolist() == values
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('s,x\na,"1,234"\nb,2\n', "line 2: .*could be 1234 or 1.234"),
+        ("s;x\na;1.234\nb;2,5\n", "could be 1234 or 1.234"),
+        ("s,x\na,1.234\nb,1.234.567\n", "could be 1234 or 1.234"),
+        ("s,x\na,0.66*\nb,0.7*\n", "'0.66\\*' in column 'x' is not a number"),
+        ("s,x\na,1\nb,inf\n", "line 3: .*not a number"),
+        ("s,x\na,1\nA,2\n", "also on line 2"),
+        ("x,y\na,1,2\nb,3,4\nc,5,6\n", "header on line 1 has 2"),
+        ("x,y,s\n1,2,a\n3,4,b\n", "row names first"),
+    ],
+)
+def test_a_bad_score_table_names_its_cause(tmp_path, text, cause):
+    with pytest.raises(InputError, match=cause):
+        read_scores(written(tmp_path / "scores.csv", text))
