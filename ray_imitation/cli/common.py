@@ -13,6 +13,8 @@ import click
 if TYPE_CHECKING:
     import pandas as pd
 
+    from ray_imitation.analysis.results import Results
+
 json_option = click.option(
     "--json", "as_json", is_flag=True, help="Print one JSON document on standard output."
 )
@@ -53,6 +55,14 @@ def print_table(table: pd.DataFrame, title: str = "", digits: int = 3) -> None:
     if title:
         console.print(Text(title, style="bold"))
     console.print(shown)
+
+
+def print_findings(results: Results) -> None:
+    from ray_imitation.analysis.findings import findings
+
+    for title, table in findings(results):
+        print_table(table, title)
+        click.echo()
 
 
 def _cell(value: object, digits: int) -> str:

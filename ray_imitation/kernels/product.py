@@ -1,8 +1,9 @@
 """A matrix product for matrices that fit in the cache.
 
 BLAS repacks its operands and clears the result at every call, which is costly on small tiles and
-when the result is not in the cache. This kernel keeps a block of the result in vector registers and reads the operands
-where they lie. It is written in LLVM's vector types, since Numba cannot be told to do that.
+when the result is not in the cache. This kernel keeps a block of the result in vector registers
+and reads the operands where they lie. It is written in LLVM's vector types, since Numba cannot be
+told to do that.
 """
 
 from typing import Any

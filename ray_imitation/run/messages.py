@@ -8,6 +8,25 @@ from ray_imitation.spec.trials import TrialSpec
 
 
 @dataclass(frozen=True)
+class Request:
+    """Where to run, and with what. No address means a private, local Ray."""
+
+    address: str | None
+    cpus_per_trial: float
+    gpus_per_trial: float | None
+    wait_for_nodes: bool
+
+    @property
+    def threads(self) -> int:
+        return max(1, int(self.cpus_per_trial))
+
+    @property
+    def thread_limits(self) -> dict[str, str]:
+        libraries = ("OMP", "OPENBLAS", "MKL")
+        return {f"{library}_NUM_THREADS": str(self.threads) for library in libraries}
+
+
+@dataclass(frozen=True)
 class Job:
     spec: TrialSpec
     languages: tuple[Language, ...] = ()
@@ -57,6 +76,10 @@ class Capacity:
     cpus_per_trial: float
     gpus_per_trial: float
     detail: str
+
+    @property
+    def asked(self) -> str:
+        return f"{self.cpus_per_trial:g} CPU and {self.gpus_per_trial:g} GPU"
 
 
 @dataclass(frozen=True)

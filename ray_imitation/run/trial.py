@@ -1,4 +1,4 @@
-"""One trial on one worker, a few seconds at a time. Knows nothing of Ray or of the store's folder."""
+"""One trial on one worker, a few seconds at a time. Knows nothing of Ray or of the store."""
 
 import json
 import os

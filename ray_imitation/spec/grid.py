@@ -98,7 +98,7 @@ class Cell:
         )
 
     def columns(self, settings: Sequence[Setting]) -> dict[str, Any]:
-        return {f"imitator_{column(key)}": _shown(self.point[key]) for key in settings}
+        return {imitator_column(key): _shown(self.point[key]) for key in settings}
 
     def specs(self, languages: Sequence[str], generation: int) -> list[ImitationSpec]:
         world = self.population.world
@@ -172,6 +172,10 @@ def load_sweep(source: SweepSource, overrides: Sequence[str] = ()) -> Sweep:
 
 def column(setting: Setting) -> str:
     return _COLUMNS.get(setting, setting[1])
+
+
+def imitator_column(setting: Setting) -> str:
+    return f"imitator_{column(setting)}"
 
 
 def describe(values: dict[str, Any]) -> str:

@@ -81,7 +81,7 @@ class PluginCode(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         exec(compile(source.text, source.path, "exec", dont_inherit=True), vars(module))
 
     def _install(self) -> None:
-        """Become the only finder of its kind, and forget modules that others loaded in its place."""
+        """Become the only finder of its kind, and forget modules that others loaded."""
         others = [finder for finder in sys.meta_path if not isinstance(finder, PluginCode)]
         sys.meta_path[:] = [self, *others]
         for name, module in list(sys.modules.items()):

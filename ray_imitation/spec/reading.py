@@ -1,4 +1,4 @@
-"""From a name, a path or a mapping to one mapping of settings, with `extends` and `--set` applied."""
+"""From a name, a path or a mapping to plain settings, with `extends` and `--set` applied."""
 
 import codecs
 import math

@@ -69,7 +69,7 @@ class Store:
             return False
 
     def get(self, trial: str, label: str | None = None) -> Record | None:
-        """The record, if it is there and whole. With its label, it may be newer than this object."""
+        """The record, if it is whole. Given its label, one newer than this object is found too."""
         if label and (fresh := self._folder(label, trial)).is_dir():
             self._folders[trial] = fresh
             self.damaged.pop(trial, None)

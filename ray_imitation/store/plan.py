@@ -23,7 +23,7 @@ class PlannedExpert(BaseModel):
     undefined: dict[str, str] = {}
 
 
-class Member(BaseModel):
+class Member(BaseModel, frozen=True):
     name: str
     trial: str
     language: str

@@ -1,0 +1,37 @@
+import click
+
+from ray_imitation.cli.common import json_option, notice, print_json, print_table
+from ray_imitation.errors import InputError
+
+
+@click.command("bench")
+@click.option("--repeats", type=click.IntRange(1), default=3, show_default=True)
+@click.option("--device", type=click.Choice(["cpu", "cuda"]), default="cpu", show_default=True)
+@json_option
+def command(repeats: int, device: str, as_json: bool) -> None:
+    """Time the tuned path against the reference and the bare matrix products."""
+    import pandas as pd
+    import torch
+
+    from ray_imitation.run.benchmark import benchmark
+
+    if device == "cuda" and not torch.cuda.is_available():
+        raise InputError("--device cuda: this PyTorch finds no GPU")
+    document = benchmark(repeats, device, lambda case: notice(f"Timing {case}..."))
+    if as_json:
+        print_json(document)
+        return
+    rows = [
+        {"size": size, "case": name}
+        | {who: case[f"{who}_seconds"] for who in ("reference", "tuned", "matmul")}
+        | {
+            "reference/tuned": f"{case['speedup']:.2f}",
+            "tuned/matmul": f"{case['over_matmul']:.2f}",
+        }
+        for size, key in (("paper", "cases"), ("quick", "quick_cases"))
+        for name, case in document[key].items()
+    ]
+    title = "Seconds for an epoch (a training pass and an evaluation) on one thread"
+    print_table(pd.DataFrame(rows), title, digits=4)
+    blas = "; ".join(f"{library}: {kernel}" for library, kernel in document["blas"].items())
+    click.echo(f"Processor: {document['processor']}\nBLAS, of which the faster counts: {blas}")

@@ -1,0 +1,83 @@
+"""`sweep --dry-run`: what would be trained, and for how long. Writes nothing."""
+
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+import click
+import pandas as pd
+
+from ray_imitation.cli.common import print_json, print_table
+from ray_imitation.run import cost
+from ray_imitation.run.display import Display
+from ray_imitation.run.machine import usable_cores
+from ray_imitation.run.options import Options
+from ray_imitation.run.pipeline import prepare
+from ray_imitation.run.planning import Resolution, Row
+from ray_imitation.spec.grid import Sweep
+from ray_imitation.spec.trials import ExpertSpec
+from ray_imitation.store.folder import Store
+
+_GROUP = ["study", "role", "objective", "k", "epochs"]
+
+
+def print_dry_run(sweep: Sweep, out: Path, options: Options, as_json: bool) -> None:
+    store = Store(out)
+    with redirect_stdout(sys.stderr):
+        _, found = prepare(sweep, store, options.backend, Display())
+    trials = _listed(found, store, options.backend)
+    slots = max(1, int(usable_cores() // max(1, options.request.cpus_per_trial)))
+    to_train = [trial for trial in trials if not trial["stored"]]
+    stages = [
+        [t["seconds"] for t in to_train if (t["role"] == "expert") == is_expert]
+        for is_expert in (True, False)
+    ]
+    core_seconds = sum(map(sum, stages))
+    seconds = sum(cost.wall_seconds(stage, slots) for stage in stages)
+    seconds += cost.START_SECONDS if to_train else 0
+    reused = len(trials) - len(to_train)
+    if as_json:
+        counts = {"name": sweep.name, "trials": len(trials), "reused": reused}
+        times = {"estimated_seconds": seconds, "core_seconds": core_seconds, "slots": slots}
+        print_json(counts | times | {"upper_bound": bool(found.waiting), "list": trials})
+        return
+    if trials:
+        print_table(_grouped(trials))
+    bound = "At most " if found.waiting else ""
+    click.echo(
+        f"\n{bound}{len(trials):,} trials, of which {reused:,} are stored. The rest take about "
+        f"{cost.duration(core_seconds)} on one core, or {cost.duration(seconds)} on {slots} here."
+    )
+
+
+def _listed(found: Resolution, store: Store, backend: str) -> list[dict[str, Any]]:
+    """Each distinct trial, under the first study that has it."""
+    listed: dict[str, dict[str, Any]] = {}
+    for trial, spec in found.specs.items():
+        if isinstance(spec, ExpertSpec):
+            described = dict.fromkeys(_GROUP) | {"study": "experts", "role": "expert"}
+            listed[trial] = described | {"trial": trial, "epochs": spec.epochs, "seed": spec.seed}
+    for rows, known in ((found.rows, True), (found.waiting, False)):
+        for row in rows:
+            listed.setdefault(row.spec.id, _described(row, known))
+    specs = found.specs | found.waiting_specs()
+    return [
+        described
+        | {"stored": bool(store.get(trial)), "seconds": cost.trial_seconds(specs[trial], backend)}
+        for trial, described in listed.items()
+    ]
+
+
+def _described(row: Row, known: bool) -> dict[str, Any]:
+    names = "+".join(member.name for member in row.mixture.members)
+    found = {"trial": row.spec.id, "mixture": names} if known else {"trial": None, "mixture": None}
+    return found | {"study": row.study} | row.columns
+
+
+def _grouped(trials: list[dict[str, Any]]) -> pd.DataFrame:
+    frame = pd.DataFrame(trials, dtype=object).fillna(dict.fromkeys(_GROUP, ""))
+    frame["seconds"] = frame["seconds"].where(~frame["stored"].astype(bool), 0)
+    groups = frame.groupby(_GROUP, sort=False)
+    table = groups.agg(trials=("stored", "size"), stored=("stored", "sum"), time=("seconds", "sum"))
+    return table.astype({"stored": int}).assign(time=table["time"].map(cost.duration)).reset_index()

@@ -1,0 +1,46 @@
+import sys
+from pathlib import Path
+
+import click
+
+from ray_imitation.cli.common import json_option, out_option, print_json, sweep_argument
+
+MOST_LINES = 20
+
+
+@click.command("status")
+@sweep_argument
+@out_option
+@json_option
+def command(sweep: str, out: Path, as_json: bool) -> None:
+    """Count done, running, failed and missing trials, with each failure's cause."""
+    from ray_imitation.store.folder import Store
+    from ray_imitation.store.plan import NotStartedError, load_plan
+    from ray_imitation.store.status import status_of
+
+    store = Store(out)
+    try:
+        status = status_of(load_plan(sweep, store), store)
+    except NotStartedError as error:
+        if as_json:
+            print_json({"started": False, "trials": None, "done": 0, "running": 0, "failed": 0})
+        click.echo(error, err=as_json)
+        sys.exit(1)
+    counts = status.counts()
+    if as_json:
+        print_json({"name": status.name, "started": True} | counts | status.details())
+    else:
+        states = ", ".join(f"{counts[key]:,} {key}" for key in list(counts)[1:])
+        click.echo(f"{status.name}: {counts['trials']:,} trials; {states}.")
+        if status.waiting:
+            click.echo(f"Up to {status.waiting:,} of the missing wait for their experts.")
+        lines = [f"running  {trial}  epoch {epoch:,}" for trial, epoch in status.running.items()]
+        if len(lines) > MOST_LINES:
+            lines[MOST_LINES:] = [f"running  and {len(lines) - MOST_LINES:,} more"]
+        lines += [
+            f"failed   {one['trial']}  {one['label']}: {one['cause']}" for one in status.failures
+        ]
+        lines += [f"damaged  {trial}  {cause}" for trial, cause in status.damaged.items()]
+        for line in lines + [f"problem  {problem}" for problem in status.problems]:
+            click.echo(line)
+    sys.exit(0 if status.complete else 1)

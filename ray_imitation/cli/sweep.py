@@ -1,0 +1,103 @@
+from __future__ import annotations
+
+import shlex
+import sys
+from contextlib import redirect_stdout
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ray_imitation.cli.common import (
+    json_option,
+    notice,
+    out_option,
+    print_findings,
+    print_json,
+    sweep_argument,
+)
+
+
+@click.command("sweep")
+@sweep_argument
+@out_option
+@click.option(
+    "--set",
+    "overrides",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="Change a setting, as in --set experts.count=8. Repeatable.",
+)
+@click.option("--dry-run", is_flag=True, help="List the trials and estimate the time.")
+@click.option(
+    "--address",
+    help="A Ray cluster: HOST:PORT or auto. [default: RAY_ADDRESS, or a private local one]",
+)
+@click.option("--cpus-per-trial", type=float, default=1, show_default=True)
+@click.option(
+    "--gpus-per-trial", type=float, help="A fraction shares a card. [default: 1 if there are GPUs]"
+)
+@click.option("--wait-for-nodes", is_flag=True, help="Wait if no node can run a trial yet.")
+@click.option(
+    "--backend",
+    type=click.Choice(["auto", "tuned", "reference"]),
+    default="auto",
+    show_default=True,
+)
+@click.option(
+    "--tracking-uri",
+    help="MLflow's address, or none. [default: MLFLOW_TRACKING_URI, or OUT/mlflow.db]",
+)
+@click.option(
+    "--checkpoint-seconds",
+    type=float,
+    default=60,
+    show_default=True,
+    help="How often a running trial is saved.",
+)
+@json_option
+def command(
+    sweep: str, out: Path, overrides: tuple[str, ...], dry_run: bool, as_json: bool, **flags: Any
+) -> None:
+    """Train what is missing, then write the report.
+
+    SWEEP is a YAML file or a built-in name: smoke, quick (the default), headline, paper, ...
+    """
+    from ray_imitation.run.display import Display
+    from ray_imitation.run.options import Options
+    from ray_imitation.run.pipeline import execute
+    from ray_imitation.spec.grid import load_sweep
+
+    options = Options.checked(**flags)
+    # What a plug-in prints must not end up in the JSON.
+    with redirect_stdout(sys.stderr):
+        loaded = load_sweep(sweep, overrides)
+    if dry_run:
+        from ray_imitation.cli.dry_run import print_dry_run
+
+        print_dry_run(loaded, out, options, as_json)
+        return
+    # Addresses are left out, since this is stored and they may hold passwords.
+    words = ["ray-imitation", "sweep", sweep, *(w for each in overrides for w in ("--set", each))]
+    try:
+        with redirect_stdout(sys.stderr):
+            summary, results = execute(loaded, out, options, Display(), shlex.join(words))
+    except KeyboardInterrupt:
+        notice("Interrupted. Finished trials are kept: run the same command again to go on.")
+        raise
+    for problem in summary.problems:
+        notice(f"Error: {problem}")
+    if summary.failed:
+        status = shlex.join(["ray-imitation", "status", summary.name, "--out", str(out)])
+        waiting = f", and {summary.missing:,} that need them were not run" * bool(summary.missing)
+        notice(f"{summary.failed:,} failed{waiting}. `{status}` gives the causes.")
+    if as_json:
+        print_json(asdict(summary))
+    else:
+        print_findings(results)
+        counts = (
+            f"{summary.trained:,} trained, {summary.reused:,} reused, {summary.failed:,} failed"
+        )
+        click.echo(f"{summary.trials:,} trials: {counts}.\nReport: {summary.report}")
+    sys.exit(0 if summary.complete else 1)

@@ -1,0 +1,57 @@
+"""One progress display on standard error: a bar on a terminal, plain lines elsewhere."""
+
+import sys
+import time
+from types import TracebackType
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
+
+LINE_SECONDS = 30
+
+
+class Display:
+    def __init__(self, quiet: bool = False) -> None:
+        self._quiet = quiet
+        self._console = Console(stderr=True, highlight=False, markup=False, emoji=False)
+        self._live = not quiet and (sys.stderr.isatty() or self._console.is_jupyter)
+        self._bar = Progress(
+            SpinnerColumn(),
+            BarColumn(bar_width=20),
+            TextColumn("{task.description}", markup=False),
+            console=self._console,
+            transient=True,
+            disable=not self._live,
+            refresh_per_second=4,
+            redirect_stdout=False,
+        )
+        self._task = self._bar.add_task("", total=None)
+        self._said: set[str] = set()
+        self._line_at = time.monotonic()
+
+    def __enter__(self) -> "Display":
+        if self._live:
+            self._bar.start()
+        return self
+
+    def __exit__(
+        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        if self._live:
+            self._bar.stop()
+
+    def say(self, message: str) -> None:
+        if not self._quiet:
+            self._console.print(message, soft_wrap=True)
+
+    def warn(self, message: str) -> None:
+        """Shown once, and even when quiet."""
+        if message not in self._said:
+            self._said.add(message)
+            self._console.print(message, soft_wrap=True)
+
+    def show(self, text: str, share: float | None = None) -> None:
+        self._bar.update(self._task, description=text, completed=share or 0, total=1)
+        if not self._live and time.monotonic() - self._line_at >= LINE_SECONDS:
+            self._line_at = time.monotonic()
+            self.say(text)
