@@ -1,3 +1,5 @@
+import os
+
 import click
 
 from ray_imitation.cli.common import json_option, notice, print_json, print_table
@@ -10,6 +12,10 @@ from ray_imitation.errors import InputError
 @json_option
 def command(repeats: int, device: str, as_json: bool) -> None:
     """Time the tuned path against the reference and the bare matrix products."""
+    # NumPy reads this as it loads. A forced kernel may be a slow one, which would flatter us.
+    if forced := os.environ.pop("OPENBLAS_CORETYPE", None):
+        notice(f"Ignoring OPENBLAS_CORETYPE={forced}, so that OpenBLAS picks its fastest kernel.")
+
     import pandas as pd
     import torch
 

@@ -11,8 +11,7 @@ from torch import Tensor
 
 from ray_imitation.kernels import unroll
 from ray_imitation.kernels.jit import Floats, Indices
-
-LINE = 16  # floats in a cache line; rows that start on one are read faster
+from ray_imitation.kernels.product import LINE
 
 
 class Pool:
@@ -88,8 +87,8 @@ class Unroll(torch.autograd.Function):
         (width, size), gates = weights.joint.shape, weights.table.shape[1]
         shapes = (ctx.initial_shape, weights.table.shape, weights.vectors.shape, (width, size))
         gradients = [_zeros(*shape) for shape in shapes]
-        room = (_aligned(2, unroll.TILE, size), _aligned(2, unroll.TILE, width))
-        unroll.backward(weights, ctx.trace, _array(d_logits), *gradients, *room)
+        room = [_aligned(2, unroll.TILE, size), _aligned(2, unroll.TILE, width)]
+        unroll.backward(weights, ctx.trace, _array(d_logits), *(gradients + room))
         d_initial, d_table, d_vectors, d_joint = map(torch.from_numpy, gradients)
         d_head = d_joint[gates : gates + len(d_logits)]
         return None, d_initial, d_table, d_joint[:gates], d_vectors, d_head, d_logits.sum((1, 2))
@@ -111,6 +110,7 @@ def _padded(count: int) -> int:
 
 
 def _aligned(*shape: int) -> Floats:
+    """Rows that start on a cache line are read faster."""
     count = math.prod(shape)
     memory = np.empty(count + LINE, np.float32)
     return memory[-memory.ctypes.data // 4 % LINE :][:count].reshape(shape)

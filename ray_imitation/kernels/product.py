@@ -16,6 +16,7 @@ from numba.extending import intrinsic
 from ray_imitation.kernels.jit import Floats, helper
 
 ROWS = 6
+LINE = 16  # floats in a cache line
 
 
 def _register_shape() -> tuple[int, int]:
@@ -88,13 +89,36 @@ def _block(lanes: int, vectors: int) -> Any:
 _wide, _narrow, _single = _block(LANES, VECTORS), _block(LANES, 1), _block(1, 1)
 
 
+@intrinsic
+def _prefetch(context: Any, array: Any, offset: Any) -> Any:
+    """Start to bring the line `offset` floats into the array to the second-level cache."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        pointer, flag = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer, flag, flag, flag])
+        prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), pointer)
+        builder.call(prefetch, [address, flag(0), flag(2), flag(1)])  # read, level 2, data
+
+    return types.void(array, types.intp), generate
+
+
 @helper
-def multiply(a: Floats, b: Floats, c: Floats, accumulate: bool) -> None:
-    """`c = a @ b`, or `c += a @ b`. Within a row of `b` or `c`, elements must be adjacent."""
+def multiply(a: Floats, b: Floats, c: Floats, accumulate: bool, upcoming: Floats) -> None:
+    """`c = a @ b`, or `c += a @ b`. Within a row of `b` or `c`, elements must be adjacent.
+
+    The product leaves the memory bus idle, so it meanwhile fetches the array that is needed next.
+    """
     width = c.shape[1]
+    blocks = max(1, -(-len(a) // ROWS) * (width // COLUMNS))
+    share, fetched = (upcoming.size // (blocks * LINE) + 1) * LINE, 0
     for row in range(0, len(a), ROWS):
         column = 0
         while column + COLUMNS <= width:
+            for offset in range(fetched, min(fetched + share, upcoming.size), LINE):
+                _prefetch(upcoming, offset)
+            fetched += share
             _wide(a, b, c, row, column, accumulate)
             column += COLUMNS
         while column + LANES <= width:

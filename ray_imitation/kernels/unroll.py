@@ -120,7 +120,8 @@ def forward(
                         states[node, j] = initial[parents[node], j]
             left, right = _columns(weights, depth, steps)
             level = projections[: end - first, left:right]
-            multiply(states[first:end], weights.transposed[:, left:right], level, False)
+            upcoming = memos[end : end + (TILE if keep else 0)]
+            multiply(states[first:end], weights.transposed[:, left:right], level, False, upcoming)
 
             if right > gates:
                 output = depth - 1 if weights.every_step else 0
@@ -165,11 +166,12 @@ def backward(
                         d_projection[node, gates + choice] += d_logits[choice, row, output]
 
             d_level = d_projection[: end - first, left:right]
-            multiply(d_level, weights.joint[left:right], d_state, depth < steps)
-            multiply(d_level.T, states[first:end], d_joint[left:right], True)
+            above = row_nodes[max(depth - 1, 0), top]
+            joint = weights.joint[left:right]
+            multiply(d_level, joint, d_state, depth < steps, states[above:first])
+            multiply(d_level.T, states[first:end], d_joint[left:right], True, memos[first:end])
 
             if depth:
-                above = row_nodes[depth - 1, top]
                 cell.backward(
                     parents[first:end],
                     symbols[first:end],

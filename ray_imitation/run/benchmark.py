@@ -143,8 +143,8 @@ def _multiplier(products: list[Product], library: str, device: str) -> Callable[
 
 def _blas_kernels() -> dict[str, str]:
     found = [pool for pool in threadpool_info() if pool["user_api"] == "blas"]
-    pool = next((pool for pool in found if "numpy" in pool["filepath"]), found[0] if found else {})
-    words = (pool.get(key) for key in ("internal_api", "version", "architecture"))
+    pool = max(found, key=lambda pool: "numpy" in pool["filepath"]) if found else {}
+    words = [pool.get(key) for key in ("internal_api", "version", "architecture")]
     own = "MKL" if torch.backends.mkl.is_available() else "its own BLAS"
     return {
         "numpy": " ".join(filter(None, words)) or "the system's",

@@ -38,7 +38,7 @@ class Imported:
     @cached_property
     def spec(self) -> dict[str, Any]:
         world = self.world.model_dump(mode="json")
-        spec = {"stage": "import", "world": world, "language": self.language.digest}
+        spec: dict[str, Any] = {"stage": "import", "world": world, "language": self.language.digest}
         if self.origin:
             spec |= {"measured": self.origin.id, "seed": self.origin.spec.get("seed")}
         return spec

@@ -129,8 +129,9 @@ class Study:
     @property
     def size(self) -> int:
         """Trials for each mixture of each population, in one generation."""
-        axes = (self.written.role, self.objectives, self.written.epochs, self.written.seeds)
-        return math.prod(map(len, (*axes, *self.overrides.values())))
+        study = self.written
+        axes: list[Sequence[Any]] = [study.role, self.objectives, study.epochs, study.seeds]
+        return math.prod(len(axis) for axis in [*axes, *self.overrides.values()])
 
     def cells(self, population: Population) -> Iterator[Cell]:
         axes = (_points(self.overrides), self.written.role, self.objectives, self.written.epochs)
