@@ -12,10 +12,6 @@ from ray_imitation.errors import InputError
 @json_option
 def command(repeats: int, device: str, as_json: bool) -> None:
     """Time the tuned path against the reference and the bare matrix products."""
-    # NumPy reads this as it loads. A forced kernel may be a slow one, which would flatter us.
-    if forced := os.environ.pop("OPENBLAS_CORETYPE", None):
-        notice(f"Ignoring OPENBLAS_CORETYPE={forced}, so that OpenBLAS picks its fastest kernel.")
-
     import pandas as pd
     import torch
 
@@ -23,6 +19,11 @@ def command(repeats: int, device: str, as_json: bool) -> None:
 
     if device == "cuda" and not torch.cuda.is_available():
         raise InputError("--device cuda: this PyTorch finds no GPU")
+    if forced := os.environ.get("OPENBLAS_CORETYPE"):
+        notice(
+            f"OPENBLAS_CORETYPE is {forced}. If that is not the fastest kernel, the bare products "
+            "are slow and the tuned path looks better than it is."
+        )
     document = benchmark(repeats, device, lambda case: notice(f"Timing {case}..."))
     if as_json:
         print_json(document)

@@ -1,0 +1,25 @@
+# One image for the driver, the head and the workers; docs/clusters.md shows each.
+FROM python:3.11.11-slim-bookworm
+
+# PyTorch's build: cpu, or a CUDA one such as cu130. Its wheels bring the CUDA libraries.
+ARG DEVICE=cpu
+
+ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
+COPY constraints.txt /opt/ray-imitation/
+RUN pip install --constraint /opt/ray-imitation/constraints.txt \
+    --extra-index-url "https://download.pytorch.org/whl/${DEVICE}" \
+    "$(grep '^torch==' /opt/ray-imitation/constraints.txt)+${DEVICE}"
+
+COPY pyproject.toml README.md LICENSE /opt/ray-imitation/
+COPY sweeps /opt/ray-imitation/sweeps
+COPY ray_imitation /opt/ray-imitation/ray_imitation
+RUN pip install --constraint /opt/ray-imitation/constraints.txt /opt/ray-imitation
+
+RUN useradd --create-home --uid 1000 researcher
+USER researcher
+WORKDIR /home/researcher
+# Without this file, `ray start` asks cloud metadata addresses what machine it is on.
+RUN echo '{}' > ray_bootstrap_config.yaml && mkdir runs
+ENV RAY_USAGE_STATS_ENABLED=0 MLFLOW_DISABLE_TELEMETRY=true
+
+CMD ["ray-imitation", "sweep"]
