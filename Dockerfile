@@ -3,11 +3,12 @@ FROM python:3.11.11-slim-bookworm
 
 # PyTorch's build: cpu, or a CUDA one such as cu130. Its wheels bring the CUDA libraries.
 ARG DEVICE=cpu
+ARG TORCH_INDEX=https://download.pytorch.org/whl
 
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 COPY constraints.txt /opt/ray-imitation/
 RUN pip install --constraint /opt/ray-imitation/constraints.txt \
-    --extra-index-url "https://download.pytorch.org/whl/${DEVICE}" \
+    --extra-index-url "${TORCH_INDEX}/${DEVICE}" \
     "$(grep '^torch==' /opt/ray-imitation/constraints.txt)+${DEVICE}"
 
 COPY pyproject.toml README.md LICENSE /opt/ray-imitation/

@@ -1,7 +1,17 @@
+import os
+import shutil
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from tests.processes import QUIET_LIBRARIES, Launcher
+
+# No test may reach a developer's own cluster or tracking server, or anybody's telemetry.
+for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI"):
+    os.environ.pop(name, None)
+os.environ.update(QUIET_LIBRARIES)
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -14,3 +24,21 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the outside data files are absent")
     return folder
+
+
+@pytest.fixture
+def launcher(tmp_path):
+    with Launcher(tmp_path) as launcher:
+        yield launcher
+
+
+@pytest.fixture(scope="session")
+def smoke_run(tmp_path_factory):
+    """The one real run of `smoke`. Tests that change its results take `smoke_copy`."""
+    with Launcher(tmp_path_factory.mktemp("smoke")) as launcher:
+        yield launcher.run("sweep", "smoke", "--json")
+
+
+@pytest.fixture
+def smoke_copy(smoke_run, launcher):
+    return shutil.copytree(smoke_run.out, launcher.out)

@@ -46,6 +46,14 @@ def check_address(address: str) -> None:
         raise InputError(f"--address: no Ray cluster answers at {address} ({error})") from None
 
 
+def check_results_outlive_job(out: Path) -> None:
+    if {"runtime_resources", "working_dir_files"} <= set(out.parts):
+        raise InputError(
+            f"--out: {out} lies in the job's working directory, which Ray deletes. Give an "
+            "absolute path on the head node."
+        )
+
+
 @contextmanager
 def cluster(request: Request, log: Path, events: SimpleQueue[Any]) -> Iterator[Child]:
     root = tempfile.gettempdir()

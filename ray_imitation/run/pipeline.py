@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from ray_imitation.errors import InputError, SweepError
 from ray_imitation.run.children import interruptible
-from ray_imitation.run.cluster import cluster
+from ray_imitation.run.cluster import check_results_outlive_job, cluster
 from ray_imitation.run.display import Display
 from ray_imitation.run.options import Options
 from ray_imitation.spec.grid import Sweep, load_sweep
@@ -96,6 +96,7 @@ def execute(
     from ray_imitation.store.folder import Store
 
     store = Store(out)
+    check_results_outlive_job(store.out)
     with interruptible():
         planner, _ = prepare(sweep, store, options.backend, display)
         try:

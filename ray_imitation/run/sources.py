@@ -99,6 +99,8 @@ def _experts_of(
         stored = _shipped() if isinstance(source, schema.ShippedSource) else _stored(source)
         found = [(name, record, language_of(record)) for name, record in stored]
         misfits = [_misfit(record, language, population) for _, record, language in found]
+        if not found:
+            raise InputError("it has no experts")
         # A sweep with several worlds gives its experts of this one.
         if all(misfits):
             raise InputError(f"its experts do not fit this sweep: {misfits[0]}")

@@ -1,0 +1,113 @@
+"""`smoke` on real Ray and MLflow."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from ray_imitation import load_results, run_sweep
+from ray_imitation.metrics import topsim
+from tests.observations import assert_mirrored, client_of, records, runs_of, tables
+
+
+def counts(document):
+    return [document[key] for key in ("trials", "trained", "reused", "failed")]
+
+
+def test_smoke_trains_everything_quietly_and_leaves_no_process(smoke_run):
+    assert counts(smoke_run.json) == [12, 12, 0, 0]
+    assert "<img" in Path(smoke_run.json["report"]).read_text()
+    ours = ("Sweep 'smoke'", "Running up to", "Writing the report", "Updating MLflow")
+    lines = smoke_run.stderr.splitlines()
+    assert [line for line in lines if not line.startswith(ours) and "trials done" not in line] == []
+    assert smoke_run.descendants() == []
+
+
+def test_the_tables_follow_from_the_stored_messages(smoke_run):
+    report = smoke_run.out / "reports" / "smoke"
+    experts, trials, weights = (
+        pd.read_csv(report / "tables" / f"{name}.csv", dtype={"trial": str})
+        for name in ("experts", "trials", "weights")
+    )
+    languages = {}
+    for expert in experts.itertuples():
+        file = pd.read_csv(report / "languages" / f"{expert.expert}.csv")
+        languages[expert.expert] = np.array([m.split() for m in file.pop("message")], dtype=int)
+        assert topsim(file.to_numpy(), languages[expert.expert]) == pytest.approx(expert.topsim)
+    ranked = experts.sort_values("topsim")["expert"].tolist()
+    senders = trials.query("study == 'selection' and role == 'sender'")
+    assert len(senders) == 2
+    for trial in senders.itertuples():
+        own = weights[weights["trial"] == trial.trial].sort_values("rank")
+        assert own["expert"].tolist() == [ranked[0], ranked[-1]]
+        (outputs,) = (smoke_run.out / "store" / "trials").glob(f"*{trial.trial}/outputs.parquet")
+        said = pd.read_parquet(outputs).to_numpy()
+        low, high = ((said == languages[name]).mean(1) for name in own["expert"])
+        share = (np.sign(high - low)[np.maximum(low, high) > 1 / 6].mean() + 1) / 2
+        assert own["accuracy"].tolist() == pytest.approx([low.mean(), high.mean()])
+        assert own["weight"].tolist() == pytest.approx([1 - share, share])
+        assert trial.selection == pytest.approx(2 * share - 1)
+
+
+def test_mlflow_has_one_run_for_each_trial(smoke_run):
+    client = client_of(smoke_run.out)
+    assert_mirrored(client, smoke_run.out, "smoke")
+    wanted = "params.role = 'sender' and params.objective = 'reinforce' and params.k = '2'"
+    (run,) = client.search_runs([runs_of(client, "smoke")[0].info.experiment_id], wanted)
+    trials = load_results("smoke", out=smoke_run.out).trials.set_index("trial")
+    row = trials.loc[run.data.tags["trial"]]
+    assert run.data.metrics["selection"] == pytest.approx(row["selection"])
+    assert float(run.data.params["topsim_spread"]) == pytest.approx(row["topsim_spread"], abs=1e-6)
+    assert (run.data.params["entropy_coeff"], run.data.params["seed"]) == ("0.1", "0")
+
+
+def test_a_rerun_trains_nothing_and_a_longer_list_only_the_new(smoke_copy, launcher):
+    before = tables(smoke_copy, "smoke")
+    again = launcher.run("sweep", "smoke")
+    assert "12 trials: 0 trained, 12 reused, 0 failed." in again.stdout
+    assert "Which experts the imitator followed" in again.stdout
+    assert tables(smoke_copy, "smoke") == before
+
+    longer = ["studies.selection.seeds=2"]
+    planned = launcher.run("sweep", "smoke", "--set", *longer, "--dry-run", "--json").json
+    assert (planned["trials"], planned["reused"]) == (16, 12)
+    summary = run_sweep("smoke", out=smoke_copy, overrides=longer)
+    assert counts(vars(summary)) == [16, 4, 12, 0]
+    assert_mirrored(client_of(smoke_copy), smoke_copy, "smoke")
+
+
+def test_another_sweep_shares_the_trials(smoke_copy):
+    sweep = {"name": "other", "extends": "smoke", "studies": {"ease": None}}
+    summary = run_sweep(sweep, out=smoke_copy, tracking_uri="none")
+    assert counts(vars(summary)) == [8, 0, 8, 0]
+    assert set(load_results(sweep, out=smoke_copy).trials["study"]) == {"selection"}
+
+
+def test_status_and_report_of_half_a_sweep_need_neither_ray_nor_torch(smoke_copy, launcher):
+    for folder in (smoke_copy / "store" / "trials").glob("receiver-*"):
+        folder.rename(launcher.folder / folder.name)
+    for command in ("status", "report"):
+        words = [sys.executable, "-X", "importtime", "-m", "ray_imitation", command, "smoke"]
+        done = launcher.spawn(*words, "--json").wait(1)
+        assert (done.json["trials"], done.json["done"]) == (12, 10)
+        imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+        assert not imported & {"torch", "ray", "mlflow"}
+    assert "unfinished" in (smoke_copy / "reports" / "smoke" / "report.html").read_text().lower()
+
+
+def test_each_trial_ran_tuned_on_one_thread(smoke_run):
+    used = {
+        (r["provenance"]["backend"], r["provenance"]["threads"]) for r in records(smoke_run.out)
+    }
+    assert used == {("tuned", 1)}
+
+
+@pytest.mark.parametrize(
+    "script", sorted(Path(__file__).parents[1].glob("analysis/*.py")), ids=lambda path: path.name
+)
+def test_the_analysis_scripts_read_a_results_folder(smoke_run, launcher, script):
+    done = launcher.spawn(sys.executable, script, "smoke", "--out", smoke_run.out).wait()
+    assert "topsim" in done.stdout.lower() or "accuracy" in done.stdout.lower()
+    assert "no finished trials" not in done.stdout

@@ -1,0 +1,44 @@
+"""Small trials, run in this process."""
+
+import numpy as np
+
+from ray_imitation.game.world import Language, training_objects
+from ray_imitation.run.messages import Finished, Job
+from ray_imitation.run.trial import TrialRun
+from ray_imitation.spec.grid import load_sweep
+
+
+def smoke_with(**sections):
+    return load_sweep({"extends": "smoke", **sections})
+
+
+def expert_job(backend="auto", seed=0, **sections):
+    sweep = smoke_with(**sections)
+    return Job(sweep.populations[0].expert_specs()[seed], code=sweep.code, backend=backend)
+
+
+def imitation_job(study, languages=2, backend="auto", **sections):
+    """`languages` is a list, or how many random ones to make."""
+    sweep = smoke_with(studies={"own": {"objective": "reinforce", "epochs": 6} | study}, **sections)
+    population = sweep.populations[0]
+    if isinstance(languages, int):
+        languages = [random_language(population, seed) for seed in range(languages)]
+    languages = tuple(sorted(languages, key=lambda language: language.digest))
+    cell = next(sweep.studies[-1].cells(population))
+    spec = cell.specs([language.digest for language in languages], generation=1)[0]
+    return Job(spec, languages, sweep.code, backend)
+
+
+def random_language(population, seed):
+    world, (vocab_size, length) = population.world, population.channel
+    random = np.random.default_rng(seed)
+    messages = random.integers(vocab_size, size=(world.train_size, length))
+    heard = random.integers(1, world.values, size=training_objects(world).shape)
+    return Language(messages.astype(np.int16), heard.astype(np.int16))
+
+
+def finish(job, has_gpu=False):
+    run = TrialRun(job, has_gpu)
+    while not isinstance(report := run.advance(60), Finished):
+        pass
+    return report.files
