@@ -1,4 +1,4 @@
-"""Hosts for a test cluster: network namespaces that are joined to each other and to nothing else."""
+"""Hosts for a test cluster: network namespaces joined to each other and to nothing else."""
 
 import secrets
 import shutil

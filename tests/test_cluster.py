@@ -1,5 +1,6 @@
 """Clusters made with `ray start`, with no shared disk and no package on the workers."""
 
+import json
 import sys
 
 import pytest
@@ -86,24 +87,22 @@ def test_ray_job_submit(hosts, launcher):
     assert_mirrored(client_of(launcher.out), launcher.out, "mine")
 
 
-AUTOSCALER = """
-import time
-from ray.cluster_utils import AutoscalingCluster
-
-worker = {"resources": {"CPU": 1}, "node_config": {}, "min_workers": 0, "max_workers": 2}
-AutoscalingCluster({"CPU": 0}, {"small": worker}).start()
-print("ready", flush=True)
-time.sleep(600)
-"""
-
-
-def test_an_autoscaling_cluster_is_waited_for(hosts):
-    # Ray's own autoscaler, with nodes that are processes. It calls `ray stop` as it starts, so it
-    # gets a process namespace in which it sees nothing else.
-    alone = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc"]
-    loopback = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-    cluster = hosts.spawn(*alone, sys.executable, "-c", AUTOSCALER, **loopback)
-    cluster.until(lambda: "ready" in cluster.stdout)
-    sweep = hosts.drive(*SWEEP, "--tracking-uri", "none", "--address", "127.0.0.1:6379", **loopback)
+def test_an_autoscaling_cluster_is_waited_for(hosts, launcher):
+    # Ray's own autoscaler, with the provider whose nodes are processes.
+    head = {"resources": {"CPU": 0}, "node_config": {}, "max_workers": 0}
+    worker = {"resources": {"CPU": 1}, "node_config": {}, "min_workers": 0, "max_workers": 2}
+    provider = {"type": "fake_multinode", "use_node_id_as_ip": True}
+    provider |= {"disable_node_updaters": True, "disable_launch_config_check": True}
+    config = {"cluster_name": "test", "provider": provider, "max_workers": 2, "auth": {}}
+    config |= {"available_node_types": {"ray.head.default": head, "small": worker}}
+    config |= {"head_node_type": "ray.head.default", "idle_timeout_minutes": 5}
+    commands = ("initialization", "setup", "head_setup", "worker_setup")
+    config |= {f"{kind}_commands": [] for kind in (*commands, "head_start_ray", "worker_start_ray")}
+    config |= {"file_mounts": {}, "cluster_synced_files": [], "upscaling_speed": 1.0}
+    # The cluster launcher leaves it under this name.
+    path = hosts.temporary / "home" / "ray_bootstrap_config.yaml"
+    path.write_text(json.dumps(config))
+    hosts.start_head(NO_DASHBOARD, f"--autoscaling-config={path}", RAY_FAKE_CLUSTER="1")
+    sweep = hosts.drive(*SWEEP, "--tracking-uri", "none", "--address", HEAD)
     assert sweep.wait().json["trained"] == 14
     assert "Waiting for a node" in sweep.stderr

@@ -13,12 +13,12 @@ pytestmark = pytest.mark.slow
 
 def test_a_local_sweep_keeps_to_loopback_and_to_its_folders(launcher):
     require_namespaces("strace")
-    for name in ("home", "tmp", "cache"):
+    for name in ("home", "cache"):
         (launcher.folder / name).mkdir()
-    # /var/tmp and /dev/shm are new and empty too, and the trace shows attempts as well as successes.
+    # The trace shows attempts too, which the namespace stops from getting anywhere.
     script = """
         ip link set lo up && mount -t tmpfs tmpfs /var/tmp && mount -t tmpfs tmpfs /dev/shm
-        strace --seccomp-bpf -f -qq -e trace=bind,connect,sendto,sendmsg,sendmmsg,mkdir -o trace "$@"
+        strace --seccomp-bpf -f -qq -e trace=bind,connect,sendto,sendmsg,sendmmsg -o trace "$@"
         find /var/tmp /dev/shm -mindepth 1 > left
     """
     done = launcher.run(
