@@ -1,4 +1,4 @@
-"""Verdicts on the paper's claims. docs/analysis.md gives the rules."""
+"""Verdicts on the paper's claims. docs/results.md gives the rules."""
 
 from ray_imitation.analysis.claims.catalogue import CLAIMS
 from ray_imitation.analysis.claims.verdicts import Claim, Decision, Evidence, Verdict

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ray_imitation.analysis.figures import curves, experts, trends, weights
+from ray_imitation.analysis.figures import curves, experts, generations, trends, weights
 from ray_imitation.analysis.figures.plot import Plot
 from ray_imitation.analysis.units import Units
 
@@ -22,6 +22,7 @@ BUILDERS: dict[str, Callable[[Units], Plot | None]] = {
     "figure_e1": weights.figure_e1,
     "figure_e2": weights.figure_e2,
     "figure_e3": curves.figure_e3,
+    "generations": generations.generations,
 }
 
 

@@ -3,7 +3,15 @@
 from collections.abc import Callable, Sequence
 
 from ray_imitation.analysis.claims import Decision
-from ray_imitation.analysis.tables import agreement, ease, experts, selection, trends, verdicts
+from ray_imitation.analysis.tables import (
+    agreement,
+    ease,
+    experts,
+    generations,
+    selection,
+    trends,
+    verdicts,
+)
 from ray_imitation.analysis.tables.table import Table
 from ray_imitation.analysis.units import Units
 
@@ -25,6 +33,7 @@ BUILDERS: dict[str, Callable[[Units], Table | None]] = {
     "spread_slopes": trends.spread_slopes,
     "skew_correlations": trends.skew_correlations,
     "receiver_accuracy": selection.receiver_accuracy,
+    "generations": generations.generations,
 }
 TABLE_NAMES = (*BUILDERS, "against_published", "claims", "claims_other_settings")
 
