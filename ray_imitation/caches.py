@@ -10,3 +10,11 @@ def cache_home() -> Path:
 
 def cache_folder() -> Path:
     return cache_home() / "ray-imitation"
+
+
+def gather_library_caches() -> None:
+    """Matplotlib and PyTorch would each make a folder elsewhere as they are imported."""
+    folder = cache_folder().absolute()
+    if os.access(next(filter(os.path.exists, (folder, *folder.parents))), os.W_OK):
+        os.environ.setdefault("MPLCONFIGDIR", str(folder / "matplotlib"))
+        os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(folder / "torch"))

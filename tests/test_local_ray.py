@@ -10,6 +10,9 @@ from tests.processes import QUIET_LIBRARIES, require_namespaces
 
 pytestmark = pytest.mark.slow
 
+# The driver tries a plug-in out, and so imports PyTorch too.
+WITH_A_PLUG_IN = {"ease": {"objective": "troubles:paced"}}
+
 
 def test_a_local_sweep_keeps_to_loopback_and_to_its_folders(launcher):
     require_namespaces("strace")
@@ -22,7 +25,7 @@ def test_a_local_sweep_keeps_to_loopback_and_to_its_folders(launcher):
         find /var/tmp /dev/shm -mindepth 1 > left
     """
     done = launcher.run(
-        *("sweep", "smoke", "--json"),
+        *("sweep", launcher.write_sweep(studies=WITH_A_PLUG_IN), "--json"),
         inside=["unshare", "--net", "--mount", "sh", "-ec", script, "sh"],
         HOME=str(launcher.folder / "home"),
         TMPDIR="/var/tmp",

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from ray_imitation import __version__
+from ray_imitation.caches import gather_library_caches
 from ray_imitation.errors import InputError, SweepError
 
 COMMANDS = ("sweep", "status", "report", "ui", "score", "compare", "correlate", "ratings", "bench")
@@ -39,4 +40,5 @@ def group() -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    gather_library_caches()
     group(arguments, prog_name="ray-imitation")
