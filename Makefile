@@ -10,7 +10,7 @@ sweep: install
 test: install
 	$(BIN)/python -m pytest -m "not slow"
 
-# The fault, network and cluster tests come on top of `make test`.
+# The examples and the fault, network and cluster tests come on top of `make test`.
 test-all: test
 	$(BIN)/python -m pytest -m slow
 

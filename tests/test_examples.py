@@ -20,8 +20,8 @@ def out(tmp_path_factory):
     return tmp_path_factory.mktemp("examples")
 
 
-def run_briefly(name, out):
-    overrides = [f"studies.{study.name}.epochs=2" for study in load_sweep(name).studies]
+def run_briefly(name, out, epochs=2):
+    overrides = [f"studies.{study.name}.epochs={epochs}" for study in load_sweep(name).studies]
     summary = run_sweep(name, out, overrides=["experts.epochs=5", *overrides], tracking_uri="none")
     assert summary.complete
     return load_results(name, out)
@@ -32,12 +32,14 @@ def snippets(page):
     return [(token.info, token.content) for token in tokens if token.type == "fence"]
 
 
+@pytest.mark.slow
 def test_synthetic_ladder(out):
     results = run_briefly("synthetic-ladder", out)
     assert results.experts.sort_values("noise")["topsim"].is_monotonic_decreasing
     assert results.trials.groupby("objective").size().tolist() == [4, 4, 4]
 
 
+@pytest.mark.slow
 def test_matched_control(out):
     results = run_briefly("matched-control", out)
     weights = results.weights.merge(results.experts[["expert", "symbol_entropy"]])
@@ -50,6 +52,7 @@ def test_matched_control(out):
     assert (by_evenness["symbol_entropy"] > 0.05).all()
 
 
+@pytest.mark.slow
 def test_large_k(out):
     trials = run_briefly("large-k", out).trials
     assert trials.groupby(["k", "imitator_hidden_size"]).size().to_dict() == {
@@ -57,8 +60,10 @@ def test_large_k(out):
     }
 
 
+@pytest.mark.slow
 def test_generations(out):
-    results = run_briefly("generations", out)
+    # Barely trained Senders can all say the same, and their imitators are then one trial.
+    results = run_briefly("generations", out, epochs=20)
     trials = results.trials.set_index("trial")
     assert trials.groupby("generation").size().to_dict() == {1: 8, 2: 8, 3: 8, 4: 8}
     for row in results.weights.query("study == 'later'").itertuples():
@@ -73,6 +78,7 @@ def test_generations(out):
     assert table.loc[3, "distinct_messages"] == pytest.approx(third["distinct_messages"].mean())
 
 
+@pytest.mark.slow
 def test_plugin(out):
     results = run_briefly("plugin", out)
     assert results.experts["repetition"].between(0, 1).all()
@@ -89,6 +95,7 @@ def test_headline(out):
     assert results.trials["selection"].notna().all()
 
 
+@pytest.mark.slow
 def test_the_snippets_of_extending(smoke_copy, launcher):
     for _, text in snippets("extending.md"):
         if named := re.match(r"# (\w+\.(py|yaml))\n", text):

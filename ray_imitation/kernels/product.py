@@ -89,7 +89,7 @@ def _block(lanes: int, vectors: int) -> Any:
 _wide, _narrow, _single = _block(LANES, VECTORS), _block(LANES, 1), _block(1, 1)
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def _prefetch(context: Any, array: Any, offset: Any) -> Any:
     """Start to bring the line `offset` floats into the array to the second-level cache."""
 

@@ -21,7 +21,7 @@ _DEFAULTS = {
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
     "OPENBLAS_NUM_THREADS": "1",
 }
-_CREDENTIALS = re.compile(r"(?<=://)(?P<user>[^:/@]*)(:(?P<password>.*))?@")
+_CREDENTIALS = re.compile(r"(?<=://)(?P<user>[^:/@?]*)(:(?P<password>.*))?@")
 
 
 def environment_for(base: Mapping[str, str]) -> dict[str, str]:
