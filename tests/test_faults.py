@@ -80,7 +80,7 @@ def test_a_killed_worker_is_retried_from_its_checkpoint(launcher, undisturbed):
     sweep = launcher.start(*UNTRACKED, TROUBLE_PAUSE="0.04")
     until_an_imitator_is_saved(sweep)
     for process in sweep.descendants():
-        if "Trial" in " ".join(process.cmdline()):
+        if "Trainable" in " ".join(process.cmdline()):
             process.kill()
     assert sweep.wait().json["failed"] == 0
     assert "lost its worker" in sweep.stderr
@@ -151,9 +151,15 @@ def test_a_full_disk_loses_nothing(launcher, undisturbed):
     require_namespaces()
     launcher.write_sweep(studies=PACED)
     script = """
-        mkdir small && mount -t tmpfs -o size=160k tmpfs small
-        "$@" --out small; echo "first: $?" >&2
-        mount -o remount,size=100m small
+        mkdir small && mount -t tmpfs -o size=40m tmpfs small
+        TROUBLE_PAUSE=0.5 "$@" --out small &
+        until ls small/store/trials/expert-*/record.json >/dev/null 2>&1; do sleep 0.1; done
+        sweep=$!
+        # Again and again, since the sweep frees the checkpoints of the trials that it commits.
+        (while :; do cat /dev/zero >>small/filler; sleep 0.1; done) 2>/dev/null &
+        wait $sweep; echo "first: $?" >&2
+        kill $!; wait
+        rm small/filler
         "$@" --out small && cp -r small runs
     """
     done = launcher.spawn("unshare", "--mount", "sh", "-c", script, "sh", *PROGRAM, *SWEEP).wait()

@@ -94,6 +94,10 @@ def test_ways_to_write_the_same_sweep(tmp_path, encoding, rate):
     assert expert_ids(path) == expert_ids("smoke")
 
 
+def test_a_quoted_count_of_seeds_is_a_count():
+    assert load_sweep("smoke", ["studies.selection.seeds='2'"]).studies[0].written.seeds == [0, 1]
+
+
 def test_extends_merges_mappings_and_null_removes_a_study():
     studies = {"ease": None, "selection": {"seeds": [3, 7]}}
     sweep = load_sweep({"extends": "smoke", "world": {"values": 6}, "studies": studies})

@@ -1,5 +1,6 @@
 """The command line. Each command is a module that imports its heavy libraries when it runs."""
 
+import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -41,4 +42,6 @@ def group() -> None:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     gather_library_caches()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # not every locale has λ and ρ
     group(arguments, prog_name="ray-imitation")

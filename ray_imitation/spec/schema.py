@@ -33,6 +33,8 @@ def _not_boolean(value: Any) -> Any:
 def _counted(value: Any) -> Any:
     if isinstance(value, list):
         return value
+    if isinstance(value, str) and re.fullmatch(r"\s*[0-9]{1,9}\s*", value):
+        value = int(value)  # as any other number may be quoted
     if type(value) is not int or not 1 <= value <= limits.TRIALS:
         raise ValueError(f"must be a count from 1 to {limits.TRIALS:,}, or a list; not {value!r}")
     return list(range(value))
@@ -41,10 +43,12 @@ def _counted(value: Any) -> Any:
 def _folder_name(name: str) -> str:
     if (
         not re.fullmatch(r"[^./\\][^/\\]*", name)
-        or not name.isprintable()
+        or not name.replace("\N{ZERO WIDTH JOINER}", "").isprintable()
         or len(name.encode()) > 100
     ):
-        raise ValueError("names a folder: up to 100 bytes, no slash, and no dot at the start")
+        raise ValueError(
+            "names a folder: up to 100 bytes, no slash or invisible character, no dot at the start"
+        )
     return name
 
 
