@@ -111,6 +111,12 @@ def test_any_setting_is_an_axis(tmp_path):
     assert dry_run(tmp_path, "smoke", *axes)["trials"] == 6 * dry_run(tmp_path, "smoke")["trials"]
 
 
+def test_a_plug_ins_option_is_shown_at_its_default_too(tmp_path):
+    listed = dry_run(tmp_path, "plugin")["list"]
+    options = {trial["objective_options"] for trial in listed if ":" in (trial["objective"] or "")}
+    assert options == {"q=0.5", "q=1.0"}
+
+
 def test_the_papers_grid_by_hand(tmp_path):
     even, skewed, nested, ease = 2 * 4 * 6 * 5, 3 * 10 * 2 * 5, 4 * 8 * 4 * 2, 2 * 2 * 30 * 3
     plan = dry_run(tmp_path, "paper")

@@ -36,7 +36,7 @@ TRIAL_COLUMNS = (
     "role",
     "objective",  # supervised, reinforce, expected_reward or module:attribute
     "entropy_coeff",  # NaN where the objective has none
-    "objective_options",  # its other options, where not the default: "reward=message"
+    "objective_options",  # its other options, but for built-in defaults: "reward=message"
     "variant",  # the study's overrides of `agents` and `training`: "batch_size=5315"
     "k",
     "rule",

@@ -33,5 +33,5 @@ def command(out: Path, port: int) -> None:
             f"{out / setup.DATABASE}: {error}. Delete it, and the next sweep makes it again."
         ) from None
     click.echo("Starting MLflow...", err=True)
-    url = f"http://127.0.0.1:{port}/#/experiments"
+    url = f"http://127.0.0.1:{port}/#/experiments?workflowType=machine_learning"
     serve(out, port, lambda: click.echo(f"Open {url}  (Ctrl-C stops it)"))

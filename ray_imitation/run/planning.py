@@ -15,7 +15,7 @@ from ray_imitation.run.speakers import Speaker, Speakers
 from ray_imitation.spec import limits
 from ray_imitation.spec.components import OBJECTIVE, option
 from ray_imitation.spec.grid import Cell, Population, Study, Sweep, describe, imitator_column
-from ray_imitation.spec.trials import ImitationSpec, TrialSpec
+from ray_imitation.spec.trials import Component, ImitationSpec, TrialSpec
 from ray_imitation.store.folder import Store
 from ray_imitation.store.plan import Plan, PlannedExpert, PlannedTrial
 
@@ -160,7 +160,7 @@ class Planner:
     def _imitations(
         self, study: Study, cell: Cell, pool: Pool, generation: int, known: bool
     ) -> list[Row]:
-        options = dict(cell.objective.options)
+        options = self._options_to_show(cell.objective)
         coefficient = option(OBJECTIVE, cell.objective, self.sweep.code, "entropy_coeff")
         if is_number := isinstance(coefficient, int | float):
             options.pop("entropy_coeff", None)
@@ -185,6 +185,13 @@ class Planner:
                 columns = shared | own | {"evaluate_every": spec.evaluate_every}
                 rows.append(Row(spec, study.name, cell.population.name, mixture, columns))
         return rows
+
+    def _options_to_show(self, objective: Component) -> dict[str, Any]:
+        """A reader knows the built-in defaults, but not a plug-in's where the sweep varies it."""
+        used = (each for study in self.sweep.studies for each in study.objectives)
+        alike = [each for each in used if each.use == objective.use and each.source]
+        names = sorted({name for each in (objective, *alike) for name in each.options})
+        return {name: option(OBJECTIVE, objective, self.sweep.code, name) for name in names}
 
     def _check_size(self) -> None:
         """Count before building anything, so that a huge grid is refused at once."""

@@ -20,6 +20,8 @@ LEFT, GAP, SHARED_GAP, RIGHT = 0.62, 0.66, 0.2, 0.12
 LINE = 0.14
 CHARACTER = 0.066
 LEGEND_CHARACTERS = 24
+# A shorter axis would make 0.9999 look far from 1, with labels too long for the margin.
+LEAST_Y_SPAN = 0.1
 
 _STYLE: dict[str, Any] = {
     "text.parse_math": False,  # a user's `$` is a dollar sign
@@ -69,7 +71,9 @@ def draw(plot: Plot) -> Figure:
             handles |= _draw_panel(axes[-1], panel, width)
         for index, (each, panel) in enumerate(zip(axes, row.panels, strict=True)):
             # Limits come last, so that a shared axis has seen every panel's data.
-            each.set_ylim(*panel.y_limits)
+            low, high = each.set_ylim(*panel.y_limits)
+            if (margin := (LEAST_Y_SPAN - (high - low)) / 2) > 0:
+                each.set_ylim(low - margin, high + margin)
             if index and row.share_y:
                 each.set_ylabel("")
                 each.tick_params(labelleft=False)
