@@ -17,7 +17,8 @@ RAY_AUTH_TOKEN=$(python -c 'import secrets; print(secrets.token_hex(32))')
 export RAY_AUTH_MODE=token RAY_AUTH_TOKEN
 
 port=$((20000 + SLURM_JOB_ID % 10000))
-address="$(hostname):$port"
+# A number, since Ray's resolver misses some names that the system's finds.
+address="$(python -c 'import ray; print(ray.util.get_node_ip_address())'):$port"
 # Ray would count all of a node's cores, and not the job's share.
 common=(--num-cpus="$SLURM_CPUS_PER_TASK" --disable-usage-stats)
 

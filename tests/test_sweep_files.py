@@ -1,11 +1,14 @@
 import json
+import socket
 import subprocess
 import sys
 
 import pytest
 from click.testing import CliRunner
 
+from ray_imitation import InputError
 from ray_imitation.cli import group
+from ray_imitation.run.cluster import reachable_address
 from ray_imitation.spec.grid import load_sweep
 from ray_imitation.spec.reading import built_in_sweeps
 
@@ -71,6 +74,14 @@ def test_a_bad_flag_is_named(tmp_path, flags):
     result = CliRunner().invoke(group, ["sweep", "smoke", "--out", str(tmp_path), *flags.split()])
     assert result.exit_code == 2
     assert flags.split()[0] in result.stderr
+
+
+def test_a_heads_name_is_resolved_and_a_dead_one_refused():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = server.getsockname()[1]
+        assert reachable_address(f"localhost:{port}") == f"127.0.0.1:{port}"
+    with pytest.raises(InputError, match="no Ray cluster answers"):
+        reachable_address(f"localhost:{port}")
 
 
 @pytest.mark.parametrize(

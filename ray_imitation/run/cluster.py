@@ -28,22 +28,28 @@ _DEFAULTS = {
 }
 
 
-def check_address(address: str) -> None:
-    """Ray itself would try a wrong address for minutes."""
+def reachable_address(address: str) -> str:
+    """The address as numbers.
+
+    Ray would try a wrong one for many minutes, and its own resolver misses names that the
+    system's finds.
+    """
     if "://" in address:
         raise InputError(
             "--address: give the head's HOST:PORT, or `auto`, on one of the cluster's nodes. From "
             "elsewhere, use `ray job submit`."
         )
     if address == "auto":
-        return
+        return address
     host, _, port = address.rpartition(":")
     if not host or not port.isdecimal() or int(port) > 65535:
         raise InputError(f"--address: '{address}' is not HOST:PORT, `auto` or `local`")
     try:
-        socket.create_connection((host.strip("[]"), int(port)), timeout=5).close()
+        with socket.create_connection((host.strip("[]"), int(port)), timeout=5) as connection:
+            host = connection.getpeername()[0]
     except OSError as error:
         raise InputError(f"--address: no Ray cluster answers at {address} ({error})") from None
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 def check_results_outlive_job(out: Path) -> None:

@@ -2,10 +2,10 @@
 
 import math
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ray_imitation.errors import InputError, suggestion
-from ray_imitation.run.cluster import check_address
+from ray_imitation.run.cluster import reachable_address
 from ray_imitation.run.messages import Request
 
 BACKENDS = ("auto", "tuned", "reference")
@@ -45,6 +45,6 @@ class Options:
         tracking_uri = tracking_uri or os.environ.get("MLFLOW_TRACKING_URI") or None
         return cls(request, backend, tracking_uri, checkpoint_seconds)
 
-    def check_reachable(self) -> None:
-        if self.request.address:
-            check_address(self.request.address)
+    def reachable_request(self) -> Request:
+        address = self.request.address
+        return replace(self.request, address=address and reachable_address(address))

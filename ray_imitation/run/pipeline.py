@@ -126,10 +126,10 @@ def _train_and_report(
         settings = {"backend": options.backend, "checkpoint_seconds": options.checkpoint_seconds}
         scheduler = Scheduler(planner, planner.resolve(), command, settings, tracker, display)
         if scheduler.has_work:
-            options.check_reachable()
+            request = options.reachable_request()
             display.say(f"Sweep '{scheduler.plan.name}': training, with results in {store.out}")
             events: SimpleQueue[Any] = SimpleQueue()
-            with cluster(options.request, store.out / "logs" / "ray.log", events) as child:
+            with cluster(request, store.out / "logs" / "ray.log", events) as child:
                 scheduler.run(child.send, events)
 
         from ray_imitation.analysis.publishing import publish
