@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -120,3 +121,11 @@ def test_the_snippets_of_sweeps_are_valid(tmp_path):
     for text in found:
         (path := tmp_path / "mine.yaml").write_text(text)
         assert load_sweep(path).populations
+
+
+def test_the_snippet_and_the_columns_of_results(smoke_copy, launcher):
+    ((_, text),) = snippets("results.md")
+    assert "reinforce" in launcher.spawn(sys.executable, "-c", text).wait().stdout
+    page, results = (DOCS / "results.md").read_text(), load_results("smoke", smoke_copy)
+    columns = [*results.trials, *results.weights, *results.curves]
+    assert [column for column in columns if f"`{column}`" not in page] == []
