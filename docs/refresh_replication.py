@@ -5,6 +5,8 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import pandas as pd
+
 from ray_imitation import load_results
 from ray_imitation.analysis.report import write_report
 from ray_imitation.analysis.results import Results
@@ -52,13 +54,14 @@ def _headline(results: Results, report: Path) -> str:
     weights = results.weights.query("study == 'nested_mixtures' and rank == 1")
     top = pairs.merge(weights[["trial", "weight"]]).fillna({"entropy_coeff": -1})
     top = top.pivot_table("weight", "mixture", "entropy_coeff")[[0.1, -1]].dropna()
+    verdict = pd.read_csv(report / "tables" / "claims.csv").query("claim == 3")["verdict"].item()
     return (
         f"- Our {len(experts)} experts generalize to {accuracy.mean():.2f} ± {accuracy.std():.2f} "
         f"of unseen objects (published: 0.57 ± 0.13), and topsim predicts it with ρ = {rho:.2f} "
         "(published: 0.81).\n"
         f"- Over {len(top)} pairs of experts, a Sender puts {top[0.1].mean():.2f} of its weight on "
         f"the more compositional one under reinforcement (λ = 0.1), and {top[-1].mean():.2f} under "
-        "supervision."
+        f"supervision. The verdict on the paper's main claim is so far **{verdict}**."
     )
 
 

@@ -1,4 +1,4 @@
-# The paper's main comparison at its own size, on the 30 shipped experts.
+# The paper's main comparison at its own size, on the 30 shipped experts: three pairs, one seed.
 name: headline
 experts: {sources: shipped}
 studies:

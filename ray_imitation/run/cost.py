@@ -12,7 +12,7 @@ _PAIR_SECONDS = 1e-7
 
 
 def trial_seconds(spec: TrialSpec, backend: str = "auto") -> float:
-    """On one core like that of docs/performance.md."""
+    """On one middling core; docs/performance.md says how far real ones differ."""
     agent = spec.sender if isinstance(spec, ExpertSpec) else spec.agent
     objects, size = spec.world.train_size, agent.hidden_size
     step = 1.3e-10 * size**2 + 8e-9 * size
