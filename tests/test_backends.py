@@ -1,5 +1,7 @@
 """The tuned agents against the reference under autograd."""
 
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -179,3 +181,26 @@ def test_no_step_waits_for_the_device(study, backend):
     # A meta tensor has no values, so reading one, or mixing in a host tensor, raises.
     training, _ = start_training(job_for(study, backend, training={"shuffle": True}), "meta")
     assert training.train_epoch().device.type == "meta"
+
+
+TRAIN_AND_HASH = """
+import hashlib, safetensors.torch
+from ray_imitation.run.messages import Job
+from ray_imitation.run.trial import start_training
+from ray_imitation.spec.grid import load_sweep
+
+training, _ = start_training(Job(load_sweep("quick").populations[0].expert_specs()[0], ()), "cpu")
+for _ in range(3):
+    training.advance()
+print(hashlib.sha256(safetensors.torch.save(training.weights())).hexdigest())
+"""
+
+
+def test_fresh_and_cached_kernels_train_the_same_weights(launcher):
+    cache = launcher.folder / "cache"
+    fresh, cached = (
+        launcher.spawn(sys.executable, "-c", TRAIN_AND_HASH, NUMBA_CACHE_DIR=str(cache)).wait()
+        for _ in range(2)
+    )
+    assert list(cache.rglob("*.nbc"))
+    assert fresh.stdout == cached.stdout

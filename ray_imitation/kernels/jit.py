@@ -42,7 +42,9 @@ def kernel(function: Function) -> Function:
 
 
 def helper(function: Function) -> Function:
-    return numba.njit(**_OPTIONS)(function)
+    # Inlined by LLVM. A call would go to one copy in the process that compiled it and to another
+    # in those that load the cache, and the two round differently.
+    return numba.njit(forceinline=True, **_OPTIONS)(function)
 
 
 def inlined(function: Function) -> Function:
