@@ -9,6 +9,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from ray_imitation.game.agents import Receiver, Sender, Shape
+from ray_imitation.kernels.adam import LeanAdam
 from ray_imitation.kernels.backends import LookupCore
 from ray_imitation.kernels.product import multiply
 from ray_imitation.kernels.tuned import TunedReceiver, TunedSender
@@ -181,6 +182,31 @@ def test_no_step_waits_for_the_device(study, backend):
     # A meta tensor has no values, so reading one, or mixing in a host tensor, raises.
     training, _ = start_training(job_for(study, backend, training={"shuffle": True}), "meta")
     assert training.train_epoch().device.type == "meta"
+
+
+def test_the_lean_adam_steps_as_pytorchs_does():
+    torch.manual_seed(0)
+    ours = [torch.randn(shape, requires_grad=True) for shape in ((3, 37), (5,))]
+    theirs = [weight.detach().double().requires_grad_() for weight in ours]
+    pairs = ((ours, LeanAdam(ours, 0.05)), (theirs, torch.optim.Adam(theirs, 0.05)))
+    for _ in range(20):
+        for weights, optimizer in pairs:
+            optimizer.zero_grad()
+            sum(weight.sin().sum() for weight in weights).backward()
+            optimizer.step()
+    torch.testing.assert_close(ours, [weight.float() for weight in theirs])
+
+
+@pytest.mark.parametrize(("before", "after"), [("reference", "tuned"), ("tuned", "reference")])
+def test_a_checkpoint_goes_on_under_the_other_back_end(before, after):
+    first, second = (
+        start_training(job_for(STUDIES[1], name), "cpu")[0] for name in (before, after)
+    )
+    first.advance()
+    second.restore(*first.state())
+    for training in (first, second):
+        training.advance()
+    torch.testing.assert_close(second.weights(), first.weights(), atol=1e-4, rtol=0)
 
 
 TRAIN_AND_HASH = """

@@ -27,7 +27,7 @@ class Backend:
     name: str
     device: torch.device
     build: Callable[[Component, Role, Shape], nn.Module]
-    fused_adam: bool
+    adam: Callable[[Iterator[nn.Parameter], float], Any]  # takes weights and the learning rate
 
 
 @dataclass(frozen=True)
@@ -50,9 +50,7 @@ class Training(ABC):
             torch.manual_seed(_seed(stream, role, "weights", spec.seed))
             self.agents[role] = backend.build(agent.architecture, role, shape_of(spec, agent))
         self.agents.to(self.device)
-        self.optimizer = torch.optim.Adam(
-            self.agents.parameters(), spec.training.learning_rate, fused=backend.fused_adam or None
-        )
+        self.optimizer = backend.adam(self.agents.parameters(), spec.training.learning_rate)
         # Meta tensors, which tests use to show that a step never reads a value, have no generator.
         self.generator = torch.Generator("cpu" if self.device.type == "meta" else self.device)
         self.generator.manual_seed(_seed(stream, *agents, "samples", spec.seed))

@@ -1,6 +1,7 @@
 """Which form of an agent runs on which device."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -9,6 +10,7 @@ from torch.nn import functional
 
 from ray_imitation.game.agents import Core, Receiver, Sender, Shape
 from ray_imitation.game.training import Backend
+from ray_imitation.kernels.adam import LeanAdam
 from ray_imitation.spec.trials import Component, Role
 
 AgentFactory = Callable[[Role, Shape], nn.Module]
@@ -35,7 +37,7 @@ def reference_backend(device: str, resolve: Callable[[Component], AgentFactory])
     def build(architecture: Component, role: Role, shape: Shape) -> nn.Module:
         return resolve(architecture)(role, shape)
 
-    return Backend("reference", torch.device(device), build, fused_adam=False)
+    return Backend("reference", torch.device(device), build, torch.optim.Adam)
 
 
 def tuned_backend(device: str) -> Backend:
@@ -48,4 +50,5 @@ def tuned_backend(device: str) -> Backend:
 
         return TunedSender(shape) if role == "sender" else TunedReceiver(shape)
 
-    return Backend("tuned", torch.device(device), build, fused_adam=device != "meta")
+    adam = partial(torch.optim.Adam, fused=device != "meta" or None)
+    return Backend("tuned", torch.device(device), build, LeanAdam if device == "cpu" else adam)

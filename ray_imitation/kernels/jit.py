@@ -16,11 +16,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Floats = NDArray[np.float32]
 Indices = NDArray[np.int64]
 
-# Reordering lets sums vectorise. "No NaNs" is left out, so that a diverged run shows.
-_OPTIONS: dict[str, Any] = {
-    "fastmath": {"contract", "reassoc", "nsz", "arcp"},
-    "error_model": "numpy",
-}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy"}
 
 
 def _cache_folder() -> Path:
@@ -43,7 +39,7 @@ def kernel(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     # Inlined by LLVM. A call would go to one copy in the process that compiled it and to another
-    # in those that load the cache, and the two round differently.
+    # in those that load the cache, and the two might round differently.
     return numba.njit(forceinline=True, **_OPTIONS)(function)
 
 

@@ -8,37 +8,23 @@ told to do that.
 
 from typing import Any
 
-from llvmlite import binding, ir
-from numba import config, types
+from llvmlite import ir
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
 from ray_imitation.kernels.jit import Floats, helper
+from ray_imitation.kernels.vectors import FUSED, LANES, REGISTERS, call, spread
 
 ROWS = 6
 LINE = 16  # floats in a cache line
-
-
-def _register_shape() -> tuple[int, int]:
-    """Floats in a vector, and vectors in a row of the block: as many as the registers hold."""
-    features = config.CPU_FEATURES
-    if features is None:
-        features = binding.get_host_cpu_features().flatten()
-    if "+avx512f" in features:
-        return 16, 4
-    if "+avx," in f"{features},":
-        return 8, 2
-    return (4, 2) if binding.get_process_triple().startswith("x86") else (4, 4)
-
-
-LANES, VECTORS = _register_shape()
+VECTORS = REGISTERS // 8  # in a row of the block, which so takes three quarters of the registers
 COLUMNS = LANES * VECTORS
 
 
 def _block(lanes: int, vectors: int) -> Any:
     """Compile `c[row : row + ROWS, column : column + lanes × vectors] (+)= a @ b`."""
     vector = ir.VectorType(ir.FloatType(), lanes)
-    fused = ("contract",)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         a, b, c = (
@@ -67,16 +53,14 @@ def _block(lanes: int, vectors: int) -> Any:
             for place, total in zip(places, sums, strict=True):
                 builder.store(builder.load(place, align=4), total)
 
-        everywhere = ir.VectorType(ir.IntType(32), lanes)(None)
         with cgutils.for_range(builder, depth) as loop:
             right = [builder.load(address(b, loop.index, j, vector), align=4) for j in columns]
             for at, i in enumerate(rows):
                 scalar = builder.load(address(a, i, loop.index, ir.FloatType()))
-                left = builder.insert_element(vector(None), scalar, ir.IntType(32)(0))
-                left = builder.shuffle_vector(left, left, everywhere)
+                left = spread(builder, scalar, lanes)
                 for part, total in zip(right, sums[at * vectors :], strict=False):
-                    term = builder.fmul(left, part, flags=fused)
-                    builder.store(builder.fadd(builder.load(total), term, flags=fused), total)
+                    term = builder.fmul(left, part, flags=FUSED)
+                    builder.store(builder.fadd(builder.load(total), term, flags=FUSED), total)
         for place, total in zip(places, sums, strict=True):
             builder.store(builder.load(total), place, align=4)
 
@@ -95,11 +79,9 @@ def _prefetch(context: Any, array: Any, offset: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         data = context.make_array(array)(context, builder, arguments[0]).data
-        pointer, flag = ir.IntType(8).as_pointer(), ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [pointer, flag, flag, flag])
-        prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), pointer)
-        builder.call(prefetch, [address, flag(0), flag(2), flag(1)])  # read, level 2, data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(8).as_pointer())
+        to_read, level_2, is_data = map(ir.IntType(32), (0, 2, 1))
+        call(builder, "prefetch.p0", ir.VoidType(), address, to_read, level_2, is_data)
 
     return types.void(array, types.intp), generate
 

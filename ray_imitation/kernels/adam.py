@@ -1,0 +1,48 @@
+"""PyTorch's fused Adam without the optimiser's hooks, which in a small world cost as much as it."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.optim.adam import adam
+
+_SETTINGS: dict[str, Any] = {
+    "beta1": 0.9,
+    "beta2": 0.999,
+    "eps": 1e-8,
+    "weight_decay": 0.0,
+    "amsgrad": False,
+    "maximize": False,
+    "fused": True,
+}
+
+
+class LeanAdam:
+    """Stands in for `torch.optim.Adam` on the CPU, where every weight gets a gradient."""
+
+    def __init__(self, weights: Iterable[Tensor], learning_rate: float) -> None:
+        self.weights, self.learning_rate = list(weights), learning_rate
+        self.steps = [torch.zeros(()) for _ in self.weights]
+        self.means = [torch.zeros_like(weight) for weight in self.weights]
+        self.squares = [torch.zeros_like(weight) for weight in self.weights]
+
+    def zero_grad(self) -> None:
+        for weight in self.weights:
+            weight.grad = None
+
+    def step(self) -> None:
+        gradients: list[Any] = [weight.grad for weight in self.weights]
+        state = (self.means, self.squares, [], self.steps)
+        with torch.no_grad():
+            adam(self.weights, gradients, *state, lr=self.learning_rate, **_SETTINGS)
+
+    def state_dict(self) -> dict[str, Any]:
+        names = ("step", "exp_avg", "exp_avg_sq")
+        states = zip(self.steps, self.means, self.squares, strict=True)
+        return {"state": {at: dict(zip(names, s, strict=True)) for at, s in enumerate(states)}}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        for at, own in self.state_dict()["state"].items():
+            for name, tensor in own.items():
+                tensor.copy_(state_dict["state"][at][name])
