@@ -7,7 +7,11 @@ from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
+from ray_imitation.run.mirror_content import Content
+from ray_imitation.run.planning import Planner
 from ray_imitation.run.tracking_setup import redacted, without_credentials
+from ray_imitation.spec.grid import load_sweep
+from ray_imitation.store.folder import Store
 from tests.observations import assert_mirrored, client_of, runs_of
 
 slow = pytest.mark.slow
@@ -108,3 +112,13 @@ def test_ui_serves_the_runs_and_the_report(smoke_copy, launcher):
     assert page == (smoke_copy / "reports" / "smoke" / "report.html").read_bytes()
     ui.process.terminate()
     assert ui.wait(130).descendants() == []
+
+
+def test_runs_that_differ_in_a_plug_ins_option_can_be_told_apart(tmp_path):
+    experts = {"count": 0, "sources": {"use": "synthetic", "noise": [0, 0.2, 0.4, 0.6]}}
+    store = Store(tmp_path)
+    planner = Planner(load_sweep({"extends": "plugin", "experts": experts}), store)
+    plan = planner.plan(planner.resolve(strict=True), "")
+    tags = [Content(plan, store).tags(row.trial) for row in plan.trials]
+    assert {each.get("objective_options") for each in tags} == {None, "q=0.5", "q=1.0"}
+    assert len({each["mlflow.runName"] for each in tags}) == len(tags) == 9

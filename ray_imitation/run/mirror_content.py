@@ -53,9 +53,13 @@ class Content:
         rows, mixture = self._rows[trial], "+".join(each.name for each in self._members(trial))
         columns = rows[0].columns
         coefficient = "" if columns["entropy_coeff"] is None else f" λ={columns['entropy_coeff']:g}"
-        name = f"{columns['role']} {columns['objective']}{coefficient} s{columns['seed']} {mixture}"
+        options = columns["objective_options"]
+        objective = f"{columns['objective']}({options})" if options else columns["objective"]
+        name = f"{columns['role']} {objective}{coefficient} s{columns['seed']} {mixture}"
         studies = ", ".join(dict.fromkeys(row.study for row in rows))
         tags = {"study": studies[:2000], "mixture": mixture[:2000], "rule": columns["rule"]}
+        if options:
+            tags["objective_options"] = options[:2000]
         return tags | {"trial": trial, "mlflow.runName": name[:200]}
 
     def fingerprint(self, record: Record) -> str:

@@ -4,7 +4,7 @@ Mixtures depend on their experts' measures, so a plan grows as trials finish. Un
 experts stand in: they show mistakes early and bound the work that is left.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -52,6 +52,11 @@ class Planner:
         self.speakers = Speakers(sweep, store, self.notices)
         self._mixtures: dict[tuple[str, Pool, bool], list[Mixture]] = {}
         self._rows: dict[tuple[Any, ...], list[Row]] = {}
+        self._plugin_options: dict[str, set[str]] = defaultdict(set)
+        for study in sweep.studies:
+            for objective in study.objectives:
+                if objective.source:
+                    self._plugin_options[objective.use].update(objective.options)
         for spec in self.speakers.specs.values():
             limits.check_batch(spec, "experts")
         self._check_size()
@@ -188,9 +193,7 @@ class Planner:
 
     def _options_to_show(self, objective: Component) -> dict[str, Any]:
         """A reader knows the built-in defaults, but not a plug-in's where the sweep varies it."""
-        used = (each for study in self.sweep.studies for each in study.objectives)
-        alike = [each for each in used if each.use == objective.use and each.source]
-        names = sorted({name for each in (objective, *alike) for name in each.options})
+        names = sorted({*objective.options, *self._plugin_options[objective.use]})
         return {name: option(OBJECTIVE, objective, self.sweep.code, name) for name in names}
 
     def _check_size(self) -> None:
