@@ -33,9 +33,9 @@ class LeanAdam:
 
     def step(self) -> None:
         gradients: list[Any] = [weight.grad for weight in self.weights]
-        state = (self.means, self.squares, [], self.steps)
+        tensors = (self.weights, gradients, self.means, self.squares)
         with torch.no_grad():
-            adam(self.weights, gradients, *state, lr=self.learning_rate, **_SETTINGS)
+            adam(*tensors, [], self.steps, lr=self.learning_rate, **_SETTINGS)
 
     def state_dict(self) -> dict[str, Any]:
         names = ("step", "exp_avg", "exp_avg_sq")
