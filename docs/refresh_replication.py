@@ -8,8 +8,11 @@ from pathlib import Path
 import pandas as pd
 
 from ray_imitation import load_results
+from ray_imitation.analysis import published
+from ray_imitation.analysis.intervals import Estimate
 from ray_imitation.analysis.report import write_report
 from ray_imitation.analysis.results import Results
+from ray_imitation.analysis.wording import with_interval
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = (ROOT / "README.md", ROOT / "docs" / "replication.md")
@@ -21,10 +24,10 @@ def stored_results() -> Results:
 
 
 def refreshed(page: Path, results: Results, report: Path) -> str:
-    """A block is named for a table of the report, or is one of the two summaries."""
+    """A block is named for a table of the report, or is one of the summaries below."""
 
     def block(found: re.Match[str]) -> str:
-        summary = {"progress": _progress, "headline": _headline}.get(found[2])
+        summary = {"progress": _progress, "headline": _headline, "swings": _swings}.get(found[2])
         text = summary(results, report) if summary else _table(report, found[2])
         return f"{found[1]}{text}\n{found[3]}"
 
@@ -47,22 +50,50 @@ def _progress(results: Results, report: Path) -> str:
 
 
 def _headline(results: Results, report: Path) -> str:
-    experts = results.experts
-    accuracy = experts["generalization_object_accuracy"]
+    experts, column = results.experts, "generalization_object_accuracy"
+    accuracy, (mean, deviation) = experts[column], published.ACCURACY[column]
     rho = experts["topsim"].corr(accuracy, method="spearman")
     pairs = results.trials.query("study == 'nested_mixtures'")
     weights = results.weights.query("study == 'nested_mixtures' and rank == 1")
     top = pairs.merge(weights[["trial", "weight"]]).fillna({"entropy_coeff": -1})
-    top = top.pivot_table("weight", "mixture", "entropy_coeff")[[0.1, -1]].dropna()
-    verdict = pd.read_csv(report / "tables" / "claims.csv").query("claim == 3")["verdict"].item()
+    top = top.pivot_table("weight", "mixture", "entropy_coeff").dropna()
+    claims = pd.read_csv(report / "tables" / "claims.csv")
+    main = claims.query("claim == 3").squeeze()
+    ease = claims.query("claim == 8").set_index("part")["estimate"]
+    theirs = {
+        role: published.EASE_CORRELATIONS["SV", role, "sol", "topsim"][0]
+        for role in ("sender", "receiver")
+    }
     return (
         f"- Our {len(experts)} experts generalize to {accuracy.mean():.2f} ± {accuracy.std():.2f} "
-        f"of unseen objects (published: 0.57 ± 0.13), and topsim predicts it with ρ = {rho:.2f} "
-        "(published: 0.81).\n"
-        f"- Over {len(top)} pairs of experts, a Sender puts {top[0.1].mean():.2f} of its weight on "
-        f"the more compositional one under reinforcement (λ = 0.1), and {top[-1].mean():.2f} under "
-        f"supervision. The verdict on the paper's main claim is so far **{verdict}**."
+        f"of unseen objects (published: {mean} ± {deviation}), and topsim predicts it with "
+        f"ρ = {rho:.2f} (published: {published.EXPERT_CORRELATIONS['topsim', column][0]}).\n"
+        "- Topsim predicts how fast supervision learns a language, with "
+        f"ρ = {ease['Sender, SV']:.2f} for Senders and {ease['Receiver, SV']:.2f} for Receivers "
+        f"(published: {theirs['sender']} and {theirs['receiver']}).\n"
+        f"- Over {len(top)} pairs of experts, a Sender puts {top[-1].mean():.2f} of its weight on "
+        f"the more compositional one under supervision; under reinforcement, {top[0].mean():.2f} "
+        f"at λ = 0 and {top[0.1].mean():.2f} at λ = 0.1. The paper's main claim, that "
+        f"reinforcement selects more, is **{main['verdict']}**: the difference in selection is "
+        f"{with_interval(Estimate(*main[['estimate', 'estimate_low', 'estimate_high', 'n']]), 2)}."
     )
+
+
+def _swings(results: Results, report: Path) -> str:
+    lines = [
+        "| Objective | Expert's topsim | Last epoch | Second half: median | lowest | highest |",
+        "|---|---:|---:|---:|---:|---:|",
+    ]
+    trials = results.trials.query("study == 'sender_selection'").sort_values("entropy_coeff")
+    topsims = results.experts.set_index("expert")["topsim"]
+    for trial in trials.itertuples():
+        name = "SV" if trial.objective == "supervised" else f"RF λ={trial.entropy_coeff:g}"
+        own = results.curves[results.curves["trial"] == trial.trial]
+        late = own[(own["metric"] == "accuracy") & (own["epoch"] > trial.epochs / 2)]
+        for expert, curve in late.sort_values("epoch").groupby("expert", observed=True)["value"]:
+            figures = (topsims[expert], curve.iloc[-1], curve.median(), curve.min(), curve.max())
+            lines.append(f"| {name} | {' | '.join(f'{figure:.2f}' for figure in figures)} |")
+    return "\n".join(lines)
 
 
 def main() -> None:

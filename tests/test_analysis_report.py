@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from ray_imitation.analysis.caveats import remarks
 from ray_imitation.analysis.claims import decide_claims
 from ray_imitation.analysis.figures import build_plots
 from ray_imitation.analysis.findings import findings
@@ -168,6 +169,18 @@ def test_users_text_stays_text(tmp_path):
     results = sweep.results(name=AWKWARD, measures=(AWKWARD,), notices=(AWKWARD,), command=AWKWARD)
     page = Page(write_report(results, tmp_path).read_text("utf-8"))
     assert "b" not in page.tags and f"Sweep {AWKWARD}" in page.text
+
+
+def test_a_run_that_ends_on_a_swing_is_pointed_out():
+    results = paper_like(seeds=1, ks=(2,))
+    assert not remarks(build_units(results))
+    curves, by_k = results.curves.copy(), results.trials.groupby("k")["trial"].unique()
+    accuracies = curves[curves["metric"] == "accuracy"]
+    for trial, swing in ((by_k[2][0], -0.15), (by_k[2][1], 0.05), (by_k[1][0], -0.5)):
+        own = accuracies[accuracies["trial"] == trial]
+        curves.loc[own.index[own["epoch"] == own["epoch"].max()], "value"] += swing
+    (remark,) = remarks(build_units(replace(results, curves=curves)))
+    assert remark.startswith("In 1 trial, ")
 
 
 def test_findings_fit_a_terminal_and_give_the_weight_on_the_top_expert():

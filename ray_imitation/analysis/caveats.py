@@ -6,6 +6,8 @@ from ray_imitation.analysis.published import differences_from_paper, has_paper_w
 from ray_imitation.analysis.units import Units
 from ray_imitation.analysis.wording import counted
 
+LARGE_SWING = 0.1  # of accuracy
+
 
 @dataclass(frozen=True)
 class Caveat:
@@ -61,4 +63,20 @@ def remarks(units: Units) -> list[str]:
             f"Selection is undefined, and left out, in {counted(unmatched, 'trial')} whose "
             "imitator matched no expert."
         )
+    if unsettled := _unsettled_trials(units):
+        found.append(
+            f"In {counted(unsettled, 'trial')}, the imitator's last accuracy on an expert is more "
+            f"than {LARGE_SWING} from its median over the last fifth of training. Weights are "
+            "those of the last epoch, so look at the curves before you read much into one run."
+        )
     return found
+
+
+def _unsettled_trials(units: Units) -> int:
+    epochs = units.trials[units.trials["k"] > 1].groupby("trial")["epochs"].first()
+    curves = units.results.curves
+    curves = curves[(curves["metric"] == "accuracy") & curves["trial"].isin(epochs.index)]
+    late = curves[curves["epoch"] >= 0.8 * curves["trial"].map(epochs).astype(float)]
+    values = late.sort_values("epoch").groupby(["trial", "expert"], observed=True)["value"]
+    swings = (values.last() - values.median()).abs()
+    return len({trial for trial, _ in swings.index[swings > LARGE_SWING]})
