@@ -41,7 +41,3 @@ def helper(function: Function) -> Function:
     # Inlined by LLVM. A call would go to one copy in the process that compiled it and to another
     # in those that load the cache, and the two might round differently.
     return numba.njit(forceinline=True, **_OPTIONS)(function)
-
-
-def inlined(function: Function) -> Function:
-    return numba.njit(inline="always", **_OPTIONS)(function)

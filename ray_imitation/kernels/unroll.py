@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ray_imitation.kernels import cell
-from ray_imitation.kernels.jit import Floats, Indices, helper, inlined, kernel
+from ray_imitation.kernels.jit import Floats, Indices, helper, kernel
 from ray_imitation.kernels.product import multiply
 
 TILE = 96
@@ -38,7 +38,7 @@ class Trace(NamedTuple):
     memos: Floats
 
 
-@inlined
+@helper
 def _columns(weights: Weights, depth: int, steps: int) -> tuple[int, int]:
     """The part of the projection that this level needs."""
     gates, width = weights.table.shape[1], len(weights.joint)
