@@ -14,9 +14,7 @@ from ray_imitation.kernels.backends import LookupCore
 from ray_imitation.kernels.product import multiply
 from ray_imitation.kernels.tuned import TunedReceiver, TunedSender
 from ray_imitation.run.trial import start_training
-from tests.trials import expert_job, imitation_job
-
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+from tests.trials import DEVICES, expert_job, imitation_job, needs_gpu
 
 PAPER = Shape(6, 10, 10, 10, 128, 128, layer_norm=True)
 shapes = st.builds(
@@ -159,7 +157,7 @@ def job_for(study, backend, **sections):
     return imitation_job(study, 3, backend, **sections)
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("agents", [ODD, PLAIN])
 @pytest.mark.parametrize("study", STUDIES)
 def test_a_trials_loss_and_every_gradient_agree(study, agents, device):
@@ -197,10 +195,23 @@ def test_the_lean_adam_steps_as_pytorchs_does():
     torch.testing.assert_close(ours, [weight.float() for weight in theirs])
 
 
-@pytest.mark.parametrize(("before", "after"), [("reference", "tuned"), ("tuned", "reference")])
-def test_a_checkpoint_goes_on_under_the_other_back_end(before, after):
+@pytest.mark.parametrize(
+    ("backends", "devices"),
+    [
+        (("reference", "tuned"), ("cpu", "cpu")),
+        (("tuned", "reference"), ("cpu", "cpu")),
+        *(
+            pytest.param((backend, backend), devices, marks=needs_gpu)
+            for backend in ("tuned", "reference")
+            for devices in (("cpu", "cuda"), ("cuda", "cpu"))
+        ),
+    ],
+    ids="_to_".join,
+)
+def test_a_checkpoint_goes_on_under_another_back_end_or_device(backends, devices):
     first, second = (
-        start_training(job_for(STUDIES[1], name), "cpu")[0] for name in (before, after)
+        start_training(job_for(STUDIES[1], backend), device)[0]
+        for backend, device in zip(backends, devices, strict=True)
     )
     first.advance()
     second.restore(*first.state())

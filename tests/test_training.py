@@ -12,8 +12,7 @@ from ray_imitation.game.world import zero_shot_objects
 from ray_imitation.metrics import topsim
 from ray_imitation.run.trial import TrialRun, start_training
 from ray_imitation.spec.grid import load_sweep
-from tests.test_backends import needs_gpu
-from tests.trials import expert_job, finish, imitation_job
+from tests.trials import DEVICES, expert_job, finish, imitation_job
 
 SHORT = {"epochs": 6, "evaluate_every": 2}
 JOBS = {
@@ -29,33 +28,25 @@ def without_provenance(files):
     return record["summary"], record["files"]
 
 
-def trained(job):
-    training, _ = start_training(job, "cpu")
+def trained(job, device="cpu"):
+    training, _ = start_training(job, device)
     while not training.finished:
         training.advance()
     return training
 
 
+@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("kind", JOBS)
-def test_a_trial_resumed_after_every_epoch_ends_the_same(kind):
+def test_a_trial_resumed_after_every_epoch_ends_the_same(kind, device):
+    has_gpu = device == "cuda"
     job = dataclasses.replace(JOBS[kind](), checkpoint_seconds=1e-9)
-    whole = finish(job)
+    whole = finish(job, has_gpu)
     for _ in range(job.spec.epochs):
-        torch.rand(3)  # as another trial on the same worker would
-        job = dataclasses.replace(job, checkpoint=TrialRun(job).advance(0).checkpoint)
-    resumed = finish(job)
+        torch.rand(3, device=device)  # as another trial on the same worker would
+        job = dataclasses.replace(job, checkpoint=TrialRun(job, has_gpu).advance(0).checkpoint)
+    resumed = finish(job, has_gpu)
     assert json.loads(resumed["record.json"])["provenance"]["resumed_at"] == [1, 2, 3, 4, 5, 6]
     assert without_provenance(resumed) == without_provenance(whole)
-
-
-@needs_gpu
-@pytest.mark.parametrize("kind", JOBS)
-def test_a_trial_resumes_on_a_gpu(kind):
-    job = dataclasses.replace(JOBS[kind](), checkpoint_seconds=1e-9)
-    job = dataclasses.replace(job, checkpoint=TrialRun(job, True).advance(0).checkpoint)
-    provenance = json.loads(finish(job, has_gpu=True)["record.json"])["provenance"]
-    assert provenance["resumed_at"] == [1]
-    assert provenance["device"] == torch.cuda.get_device_name()
 
 
 def test_no_two_agents_start_from_the_same_weights():
@@ -75,10 +66,11 @@ def test_an_epoch_is_one_pass_with_a_short_last_batch():
         assert (order != sorted(order)) == shuffle
 
 
+@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("backend", ["tuned", "reference"])
-def test_a_run_that_diverges_fails_with_that_cause(backend):
+def test_a_run_that_diverges_fails_with_that_cause(backend, device):
     with pytest.raises(DivergedError, match="diverged to NaN"):
-        trained(expert_job(backend, training={"learning_rate": 1e30}))
+        trained(expert_job(backend, training={"learning_rate": 1e30}), device)
 
 
 def test_an_experts_accuracies_equal_a_count_by_hand():

@@ -1,11 +1,16 @@
 """Small trials, run in this process."""
 
 import numpy as np
+import pytest
+import torch
 
 from ray_imitation.game.world import Language, training_objects
 from ray_imitation.run.messages import Finished, Job
 from ray_imitation.run.trial import TrialRun
 from ray_imitation.spec.grid import load_sweep
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+DEVICES = ["cpu", pytest.param("cuda", marks=needs_gpu)]
 
 
 def smoke_with(**sections):

@@ -9,6 +9,9 @@ from torch.nn import functional
 
 from ray_imitation.game.objectives import Policy
 
+# Beyond this many rows, CUDA sums an embedding's gradient in no fixed order.
+REPEATABLE_EMBEDDING_ROWS = 3072
+
 
 @dataclass(frozen=True)
 class Shape:
@@ -19,6 +22,12 @@ class Shape:
     hidden_size: int
     embedding_size: int
     layer_norm: bool
+
+
+def look_up(symbols: Tensor, table: Tensor) -> Tensor:
+    if table.is_cuda and torch.is_grad_enabled() and len(symbols) > REPEATABLE_EMBEDDING_ROWS:
+        return functional.one_hot(symbols, len(table)).to(table.dtype) @ table
+    return functional.embedding(symbols, table)
 
 
 class Core(nn.Module):
@@ -93,7 +102,7 @@ class Sender(nn.Module):
         symbol = torch.full((len(objects),), self.shape.vocab_size, device=objects.device)
         symbols, logits = [], []
         for position in range(self.shape.message_length):
-            hidden, state = self.core(functional.embedding(symbol, table), state)
+            hidden, state = self.core(look_up(symbol, table), state)
             logits.append(self.head(hidden))
             if forced is not None:
                 symbol = forced[:, position]
@@ -118,7 +127,7 @@ class Receiver(nn.Module):
         table = self.core.inputs(self.embedding.weight)
         state = self.core.begin(table.new_zeros(len(messages), self.shape.hidden_size))
         for symbol in messages.unbind(1):
-            hidden, state = self.core(functional.embedding(symbol, table), state)
+            hidden, state = self.core(look_up(symbol, table), state)
         return self.head(hidden).unflatten(1, (self.shape.attributes, self.shape.values))
 
 
