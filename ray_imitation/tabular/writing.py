@@ -15,6 +15,11 @@ _FORMULA_START = re.compile(r'^(?=\s*[=+\-@＝＋－＠]|[\t\r])|(?<=[;\t\r\n])(
 _PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 _MARKDOWN_MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
 _HTML_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
+# The stand-in lasts to the end of its group, and lets a document without graphicx compile.
+_SHRINK_TO_LINE = (
+    r"{\providecommand{\resizebox}[3]{#3}\noindent",
+    r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+)
 
 
 def write_table(
@@ -47,17 +52,18 @@ def to_markdown(frame: pd.DataFrame, digits: int = 3) -> str:
 
 
 def to_latex(frame: pd.DataFrame, digits: int = 3, caption: str = "") -> str:
-    """A booktabs tabular; with a caption, inside a table environment."""
+    """A booktabs tabular no wider than the line; with a caption, inside a table environment."""
     header, *body = (
         f"{' & '.join(row)} \\\\" for row in _text_rows(frame, digits, escape_latex, "${}$")
     )
     alignment = "".join("r" if numeric else "l" for numeric in _numeric_columns(frame)) or "l"
     lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", header, r"\midrule", *body]
-    lines += [r"\bottomrule", r"\end{tabular}"]
+    lines = [*_SHRINK_TO_LINE, *lines, r"\bottomrule", r"\end{tabular}%", "}}"]
     if caption:
         titled = rf"\caption{{{escape_latex(caption)}}}"
         lines = [r"\begin{table}", r"\centering", titled, *lines, r"\end{table}"]
-    return "\n".join([r"% Needs \usepackage{booktabs}", *lines, ""])
+    needs = r"% Needs \usepackage{booktabs}; with \usepackage{graphicx}, it shrinks to fit the line"
+    return "\n".join([needs, *lines, ""])
 
 
 def _defused(cell: object) -> object:
