@@ -12,6 +12,7 @@ from ray_imitation.analysis import published
 from ray_imitation.analysis.intervals import Estimate
 from ray_imitation.analysis.report import write_report
 from ray_imitation.analysis.results import Results
+from ray_imitation.analysis.units import build_units
 from ray_imitation.analysis.wording import with_interval
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -59,6 +60,7 @@ def _headline(results: Results, report: Path) -> str:
     top = top.pivot_table("weight", "mixture", "entropy_coeff").dropna()
     claims = pd.read_csv(report / "tables" / "claims.csv")
     main = claims.query("claim == 3").squeeze()
+    gap = Estimate(*main[["estimate", "estimate_low", "estimate_high"]], int(main["n"]))
     ease = claims.query("claim == 8").set_index("part")["estimate"]
     theirs = {
         role: published.EASE_CORRELATIONS["SV", role, "sol", "topsim"][0]
@@ -73,9 +75,10 @@ def _headline(results: Results, report: Path) -> str:
         f"(published: {theirs['sender']} and {theirs['receiver']}).\n"
         f"- Over {len(top)} pairs of experts, a Sender puts {top[-1].mean():.2f} of its weight on "
         f"the more compositional one under supervision; under reinforcement, {top[0].mean():.2f} "
-        f"at λ = 0 and {top[0.1].mean():.2f} at λ = 0.1. The paper's main claim, that "
-        f"reinforcement selects more, is **{main['verdict']}**: the difference in selection is "
-        f"{with_interval(Estimate(*main[['estimate', 'estimate_low', 'estimate_high', 'n']]), 2)}."
+        f"at λ = 0 and {top[0.1].mean():.2f} at λ = 0.1.\n"
+        f"- The paper's main claim, that reinforcement selects more, is **{main['verdict']}**. "
+        f"Over {gap.n} mixtures of two to five experts, some of which overlap, the difference in "
+        f"selection is {with_interval(gap, 2)}."
     )
 
 
@@ -84,15 +87,15 @@ def _swings(results: Results, report: Path) -> str:
         "| Objective | Expert's topsim | Last epoch | Second half: median | lowest | highest |",
         "|---|---:|---:|---:|---:|---:|",
     ]
-    trials = results.trials.query("study == 'sender_selection'").sort_values("entropy_coeff")
+    trials = build_units(results).trials.query("study == 'sender_selection'")
     topsims = results.experts.set_index("expert")["topsim"]
     for trial in trials.itertuples():
-        name = "SV" if trial.objective == "supervised" else f"RF λ={trial.entropy_coeff:g}"
         own = results.curves[results.curves["trial"] == trial.trial]
         late = own[(own["metric"] == "accuracy") & (own["epoch"] > trial.epochs / 2)]
         for expert, curve in late.sort_values("epoch").groupby("expert", observed=True)["value"]:
             figures = (topsims[expert], curve.iloc[-1], curve.median(), curve.min(), curve.max())
-            lines.append(f"| {name} | {' | '.join(f'{figure:.2f}' for figure in figures)} |")
+            cells = (trial.condition, *(f"{figure:.2f}" for figure in figures))
+            lines.append(f"| {' | '.join(cells)} |")
     return "\n".join(lines)
 
 
@@ -100,7 +103,8 @@ def main() -> None:
     results = stored_results()
     with tempfile.TemporaryDirectory() as folder:
         report = write_report(results, Path(folder)).parent
-        shutil.copy(report / "figures" / "figure_2.png", ROOT / "docs")
+        for figure in ("figure_2.png", "figure_e3.png"):
+            shutil.copy(report / "figures" / figure, ROOT / "docs")
         for page in PAGES:
             page.write_text(refreshed(page, results, report), encoding="utf-8")
 
