@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 from ray_imitation.errors import InputError
 
 if TYPE_CHECKING:
-    from ray_imitation.analysis.loading import load_results
-    from ray_imitation.run.pipeline import run_sweep
+    from ray_imitation.analysis.results.loading import load_results
+    from ray_imitation.pipeline import run_sweep
 
 __version__ = "0.1.0"
 __all__ = ["InputError", "load_results", "run_sweep"]
 
-_LAZY = {"load_results": "analysis.loading", "run_sweep": "run.pipeline"}
+_LAZY = {"load_results": "analysis.results.loading", "run_sweep": "pipeline"}
 
 
 def __getattr__(name: str) -> Any:

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from tests.processes import QUIET_LIBRARIES, Launcher
+from tests.support.processes import QUIET_LIBRARIES, Launcher
 
 # No test may reach a developer's own cluster or tracking server, or anybody's telemetry.
 for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI"):

@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 
 from ray_imitation import load_results, run_sweep
 from ray_imitation.spec.grid import load_sweep
-from tests.observations import records
+from tests.support.observations import records
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -120,7 +120,7 @@ def test_the_snippets_of_sweeps_are_valid(tmp_path):
     assert found
     for text in found:
         (path := tmp_path / "mine.yaml").write_text(text)
-        assert load_sweep(path).populations
+        assert load_sweep(path).expert_sets
 
 
 def test_the_snippet_and_the_columns_of_results(smoke_copy, launcher):

@@ -9,7 +9,7 @@ import pytest
 
 from ray_imitation import load_results, run_sweep
 from ray_imitation.metrics import topsim
-from tests.observations import assert_mirrored, client_of, records, runs_of, tables
+from tests.support.observations import assert_mirrored, client_of, records, runs_of, tables
 
 
 def counts(document):

@@ -4,7 +4,7 @@ import pandas as pd
 
 from ray_imitation.analysis.claims import Decision, decide_claims
 from ray_imitation.analysis.intervals import mean_interval
-from ray_imitation.analysis.results import Results
+from ray_imitation.analysis.results.frames import Results
 from ray_imitation.analysis.settings import MIXTURE_SETTING, by_setting, grouped
 from ray_imitation.analysis.units import Units, build_units
 from ray_imitation.analysis.wording import counted, interval, name_of, number, with_interval

@@ -1,6 +1,6 @@
 """The settings and numbers of Cheng, Rita and Poibeau (2023), Findings of ACL, pp. 12432-12447."""
 
-from ray_imitation.analysis.results import Population
+from ray_imitation.analysis.results.frames import Population
 
 # Table B.1
 WORLD = {"attributes": 6, "values": 10, "train_size": 5315}

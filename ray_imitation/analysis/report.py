@@ -9,7 +9,7 @@ from ray_imitation.analysis.claims import decide_claims
 from ray_imitation.analysis.figures import BUILDERS, build_plots
 from ray_imitation.analysis.figures.drawing import save_plot
 from ray_imitation.analysis.page import render_page
-from ray_imitation.analysis.results import Results
+from ray_imitation.analysis.results.frames import Results
 from ray_imitation.analysis.tables import TABLE_NAMES, Table, build_tables
 from ray_imitation.analysis.units import Units, build_units
 from ray_imitation.tabular.writing import write_csv, write_table

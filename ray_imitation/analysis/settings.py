@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from ray_imitation.analysis.published import differences_from_paper
-from ray_imitation.analysis.results import Results
+from ray_imitation.analysis.results.frames import Results
 from ray_imitation.analysis.wording import counted
 
 MIXTURE_SETTING = ["population", "variant", "generation", "rank_by", "epochs"]

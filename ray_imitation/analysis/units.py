@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ray_imitation.analysis.results import EXPERT_COLUMNS, Results, threshold_column
+from ray_imitation.analysis.results.frames import EXPERT_COLUMNS, Results, threshold_column
 from ray_imitation.analysis.settings import EASE_SETTING, MIXTURE_SETTING, population_order
 
 # A condition is an objective with all its options, under a short label: "RF λ=0.1".

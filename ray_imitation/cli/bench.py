@@ -15,7 +15,7 @@ def command(repeats: int, device: str, as_json: bool) -> None:
     import pandas as pd
     import torch
 
-    from ray_imitation.run.benchmark import benchmark
+    from ray_imitation.execution.benchmark import benchmark
 
     if device == "cuda" and not torch.cuda.is_available():
         raise InputError("--device cuda: this PyTorch finds no GPU")

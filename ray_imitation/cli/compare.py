@@ -13,7 +13,7 @@ from ray_imitation.cli.common import json_option, notice, print_json, print_tabl
 from ray_imitation.errors import InputError
 
 if TYPE_CHECKING:
-    from ray_imitation.replication.compare import Comparison
+    from ray_imitation.comparison.compare import Comparison
 
 
 @click.command("compare")
@@ -28,7 +28,7 @@ def command(original: Path, replication: Path, threshold: float, as_json: bool) 
 
     Each is a CSV or TSV table with row names in the first column and a column per criterion.
     """
-    from ray_imitation.replication.compare import compare_tables
+    from ray_imitation.comparison.compare import compare_tables
     from ray_imitation.tabular.names import name_key
     from ray_imitation.tabular.scores import read_scores
 
@@ -50,7 +50,7 @@ def command(original: Path, replication: Path, threshold: float, as_json: bool) 
 def _print(comparison: Comparison) -> None:
     import pandas as pd
 
-    from ray_imitation.replication.agreement import SIGNIFICANCE, starred
+    from ray_imitation.comparison.agreement import SIGNIFICANCE, starred
 
     groups = {"overall": {"": comparison.overall}, "row": comparison.rows}
     rows = [

@@ -11,7 +11,7 @@ from ray_imitation.cli.common import json_option, notice, print_json, print_tabl
 from ray_imitation.errors import InputError
 
 if TYPE_CHECKING:
-    from ray_imitation.replication.correlate import Matrix
+    from ray_imitation.comparison.correlate import Matrix
 
 _PICTURE_SUFFIXES = (".png", ".pdf", ".svg")
 
@@ -42,7 +42,7 @@ def command(
     """Correlate all columns of score tables, joined by row name."""
     if heat_map and heat_map.suffix.lower() not in _PICTURE_SUFFIXES:
         raise InputError(f"--heat-map {heat_map}: end the name in {', '.join(_PICTURE_SUFFIXES)}.")
-    from ray_imitation.replication.correlate import correlate_tables
+    from ray_imitation.comparison.correlate import correlate_tables
     from ray_imitation.tabular.scores import read_scores
 
     stems_differ = len({path.stem for path in tables}) == len(tables)
@@ -55,7 +55,7 @@ def command(
     for text in matrix.notices:
         notice(text)
     if heat_map:
-        from ray_imitation.replication.heat_map import draw_heat_map
+        from ray_imitation.comparison.heat_map import draw_heat_map
 
         draw_heat_map(matrix, correlation, heat_map)
         notice(f"Heat map: {heat_map}")
@@ -70,7 +70,7 @@ def command(
 def _print(matrix: Matrix, correlation: str) -> None:
     import pandas as pd
 
-    from ray_imitation.replication.agreement import SIGNIFICANCE, starred
+    from ray_imitation.comparison.agreement import SIGNIFICANCE, starred
 
     sizes = {cell.n for row in matrix.cells.values() for cell in row.values()}
     rows = []

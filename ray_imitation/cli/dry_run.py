@@ -9,14 +9,13 @@ import click
 import pandas as pd
 
 from ray_imitation.cli.common import print_json, print_table
-from ray_imitation.run import cost
-from ray_imitation.run.display import Display
-from ray_imitation.run.machine import usable_cores
-from ray_imitation.run.options import Options
-from ray_imitation.run.pipeline import prepare
-from ray_imitation.run.planning import Resolution, Row
+from ray_imitation.display import Display
+from ray_imitation.execution.options import Options
+from ray_imitation.machine import usable_cores
+from ray_imitation.pipeline import prepare
+from ray_imitation.planning import cost
+from ray_imitation.planning.planner import Imitation, Planned
 from ray_imitation.spec.grid import Sweep
-from ray_imitation.spec.trials import ExpertSpec
 from ray_imitation.store.folder import Store
 
 _GROUP = ["study", "role", "objective", "k", "epochs"]
@@ -25,8 +24,8 @@ _GROUP = ["study", "role", "objective", "k", "epochs"]
 def print_dry_run(sweep: Sweep, out: Path, options: Options, as_json: bool) -> None:
     store = Store(out)
     with redirect_stdout(sys.stderr):
-        _, found = prepare(sweep, store, options.backend, Display())
-    trials = _listed(found, store, options.backend)
+        _, planned = prepare(sweep, store, options.backend, Display())
+    trials = _listed(planned, store, options.backend)
     slots = max(1, int(usable_cores() // max(1, options.request.cpus_per_trial)))
     to_train = [trial for trial in trials if not trial["stored"]]
     stages = [
@@ -40,28 +39,27 @@ def print_dry_run(sweep: Sweep, out: Path, options: Options, as_json: bool) -> N
     if as_json:
         counts = {"name": sweep.name, "trials": len(trials), "reused": reused}
         times = {"estimated_seconds": seconds, "core_seconds": core_seconds, "slots": slots}
-        print_json(counts | times | {"upper_bound": bool(found.waiting), "list": trials})
+        print_json(counts | times | {"upper_bound": bool(planned.waiting), "list": trials})
         return
     if trials:
         print_table(_grouped(trials))
-    bound = "At most " if found.waiting else ""
+    bound = "At most " if planned.waiting else ""
     click.echo(
         f"\n{bound}{len(trials):,} trials, of which {reused:,} are stored. The rest take about "
         f"{cost.duration(core_seconds)} on one core, or {cost.duration(seconds)} on {slots} here."
     )
 
 
-def _listed(found: Resolution, store: Store, backend: str) -> list[dict[str, Any]]:
+def _listed(planned: Planned, store: Store, backend: str) -> list[dict[str, Any]]:
     """Each distinct trial, under the first study that has it."""
     listed: dict[str, dict[str, Any]] = {}
-    for trial, spec in found.specs.items():
-        if isinstance(spec, ExpertSpec):
-            described = dict.fromkeys(_GROUP) | {"study": "experts", "role": "expert"}
-            listed[trial] = described | {"trial": trial, "epochs": spec.epochs, "seed": spec.seed}
-    for rows, known in ((found.rows, True), (found.waiting, False)):
+    for spec in planned.experts:
+        described = dict.fromkeys(_GROUP) | {"study": "experts", "role": "expert"}
+        listed[spec.id] = described | {"trial": spec.id, "epochs": spec.epochs, "seed": spec.seed}
+    for rows, known in ((planned.rows, True), (planned.waiting, False)):
         for row in rows:
             listed.setdefault(row.spec.id, _described(row, known))
-    specs = found.specs | found.waiting_specs()
+    specs = planned.specs | planned.waiting_specs()
     return [
         described
         | {"stored": bool(store.get(trial)), "seconds": cost.trial_seconds(specs[trial], backend)}
@@ -69,7 +67,7 @@ def _listed(found: Resolution, store: Store, backend: str) -> list[dict[str, Any
     ]
 
 
-def _described(row: Row, known: bool) -> dict[str, Any]:
+def _described(row: Imitation, known: bool) -> dict[str, Any]:
     names = "+".join(member.name for member in row.mixture.members)
     found = {"trial": row.spec.id, "mixture": names} if known else {"trial": None, "mixture": None}
     return found | {"study": row.study} | row.columns

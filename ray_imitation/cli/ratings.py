@@ -48,7 +48,7 @@ def assign(
 
     ITEMS is a CSV or TSV table with a row per item: a system column, and the texts to show.
     """
-    from ray_imitation.replication.packets import Study, write_packets
+    from ray_imitation.comparison.packets import Study, write_packets
 
     study = Study(raters, per_rater, criterion, points, seed)
     for text in write_packets(items, out, study, system_column, show):
@@ -87,7 +87,7 @@ def summarize(
 
     Each of FILES is a CSV or TSV table with a row per rating.
     """
-    from ray_imitation.replication.ratings import summarize_ratings
+    from ray_imitation.comparison.ratings import summarize_ratings
     from ray_imitation.tabular.ratings import read_ratings
     from ray_imitation.tabular.writing import write_csv
 

@@ -20,7 +20,7 @@ from ray_imitation.cli.common import (
 def command(sweep: str, out: Path, as_json: bool) -> None:
     """Write tables, figures and the report from stored results, finished or not."""
     from ray_imitation.store.folder import Store
-    from ray_imitation.store.plan import load_plan
+    from ray_imitation.store.plans import load_plan
 
     store = Store(out)
     plan = load_plan(sweep, store)

@@ -15,7 +15,7 @@ MOST_LINES = 20
 def command(sweep: str, out: Path, as_json: bool) -> None:
     """Count done, running, failed and missing trials, with each failure's cause."""
     from ray_imitation.store.folder import Store
-    from ray_imitation.store.plan import NotStartedError, load_plan
+    from ray_imitation.store.plans import NotStartedError, load_plan
     from ray_imitation.store.status import status_of
 
     store = Store(out)

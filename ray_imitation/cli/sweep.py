@@ -64,9 +64,9 @@ def command(
 
     SWEEP is a YAML file or a built-in name: smoke, quick (the default), headline, paper, ...
     """
-    from ray_imitation.run.display import Display
-    from ray_imitation.run.options import Options
-    from ray_imitation.run.pipeline import execute
+    from ray_imitation.display import Display
+    from ray_imitation.execution.options import Options
+    from ray_imitation.pipeline import execute
     from ray_imitation.spec.grid import load_sweep
 
     options = Options.checked(**flags)

@@ -14,23 +14,24 @@ from ray_imitation.errors import InputError
 @click.option("--port", type=click.IntRange(1, 65535), default=5000, show_default=True)
 def command(out: Path, port: int) -> None:
     """Serve MLflow's UI for these results, on loopback."""
-    from ray_imitation.run import tracking_setup as setup
-    from ray_imitation.run.viewer import serve
+    from ray_imitation.tracking import connection
+    from ray_imitation.tracking.ui import serve
 
     out = out.expanduser().absolute()
-    if not (out / setup.DATABASE).is_file():
+    if not (out / connection.DATABASE).is_file():
         raise InputError(
-            f"there is no {setup.DATABASE} in {out}. A sweep makes it, also from stored results."
+            f"there is no {connection.DATABASE} in {out}. A sweep makes it, also from stored "
+            "results."
         )
     try:
         socket.create_server(("127.0.0.1", port)).close()
     except OSError as error:
         raise InputError(f"--port: cannot use {port} ({os.strerror(error.errno or 0)})") from None
     try:
-        setup.follow_move(out)
+        connection.follow_move(out)
     except sqlite3.Error as error:
         raise InputError(
-            f"{out / setup.DATABASE}: {error}. Delete it, and the next sweep makes it again."
+            f"{out / connection.DATABASE}: {error}. Delete it, and the next sweep makes it again."
         ) from None
     click.echo("Starting MLflow...", err=True)
     url = f"http://127.0.0.1:{port}/#/experiments?workflowType=machine_learning"

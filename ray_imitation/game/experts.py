@@ -7,18 +7,18 @@ import torch
 from torch import Tensor
 
 from ray_imitation.game.objectives import Policy
-from ray_imitation.game.training import EVALUATION_ROWS, Backend, Outcome, Training, to_array
-from ray_imitation.game.world import Objects, generalization_objects, zero_shot_objects
+from ray_imitation.game.training import EVALUATION_ROWS, Backend, Trainer, to_array
+from ray_imitation.game.trial_io import Summary, TrialInputs, TrialOutputs
+from ray_imitation.game.world import Language, Objects, generalization_objects, zero_shot_objects
 from ray_imitation.metrics.summary import measure_language
 from ray_imitation.spec.trials import ExpertSpec
 
 
-class ExpertTraining(Training):
+class ExpertTrainer(Trainer):
     spec: ExpertSpec
 
-    def __init__(self, spec: ExpertSpec, backend: Backend) -> None:
-        agents = {"sender": spec.sender, "receiver": spec.receiver}
-        super().__init__(spec, agents, backend, "expert")  # type: ignore[arg-type]
+    def __init__(self, inputs: TrialInputs, backend: Backend) -> None:
+        super().__init__(inputs, backend, "expert")
 
     def loss(self, rows: slice | Tensor) -> Tensor:
         sender: Any = self.agents["sender"]
@@ -43,7 +43,7 @@ class ExpertTraining(Training):
             "validation_attribute_accuracy": int(right.sum()) / right.numel(),
         }
 
-    def finish(self) -> Outcome:
+    def finish(self) -> TrialOutputs:
         messages = self.messages_for(self.one_hots)
         outputs = {
             "message": to_array(messages),
@@ -53,10 +53,10 @@ class ExpertTraining(Training):
         generalization, _ = self._score("generalization", generalization_objects(world, limit))
         zero_shot, held_out = self._score("zero_shot", zero_shot_objects(world, limit))
         measures, undefined = measure_language(to_array(self.objects), outputs["message"])
-        summary = measures | self.evaluate() | generalization | zero_shot
-        return Outcome(
-            outputs, summary | {"held_out_attribute_accuracy": held_out, "undefined": undefined}
-        )
+        values = measures | self.evaluate() | generalization | zero_shot
+        values["held_out_attribute_accuracy"] = held_out
+        language = Language(outputs["message"], outputs["reconstruction"])
+        return TrialOutputs(outputs, Summary(values, undefined, language.digest))
 
     def _score(self, split: str, objects: Objects) -> tuple[dict[str, float], float]:
         """Accuracy on the attributes that have a seen value, and apart on those that do not."""

@@ -1,37 +1,36 @@
 """One new agent imitates several experts at once."""
 
 import warnings
-from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from torch import Tensor
 
 from ray_imitation.game.objectives import Batch
-from ray_imitation.game.training import Backend, Outcome, Training, to_array
+from ray_imitation.game.training import Backend, Trainer, to_array
+from ray_imitation.game.trial_io import Summary, TrialInputs, TrialOutputs
+from ray_imitation.game.weights import normalised, sender_weights
 from ray_imitation.game.world import Language
 from ray_imitation.metrics import topsim
 from ray_imitation.metrics.summary import measure_language
+from ray_imitation.spec.components import OBJECTIVE, bind
 from ray_imitation.spec.trials import ImitationSpec
 
 # topsim is followed at evaluations this far apart: all the early ones, where it might overshoot.
 TOPSIM_SPACING = 1.1
 
 
-class ImitatorTraining(Training):
+class ImitatorTrainer(Trainer):
     """`languages` are in the order of `spec.languages`, as are the curves and outputs."""
 
     spec: ImitationSpec
 
-    def __init__(
-        self,
-        spec: ImitationSpec,
-        languages: Sequence[Language],
-        objective: Callable[[Batch], Tensor],
-        backend: Backend,
-    ) -> None:
-        super().__init__(spec, {spec.role: spec.agent}, backend, f"imitation{spec.generation}")
-        self.objective = objective
+    def __init__(self, inputs: TrialInputs, backend: Backend) -> None:
+        spec, languages = inputs.spec, inputs.languages
+        assert isinstance(spec, ImitationSpec)
+        super().__init__(inputs, backend, f"imitation{spec.generation}")
+        self.languages = languages
+        self.objective = bind(OBJECTIVE, spec.objective, inputs.code)
         self.messages = self.on_device(np.stack([language.messages for language in languages]))
         self.targets = self.messages  # [experts, objects, positions]
         if spec.role == "receiver":
@@ -52,19 +51,25 @@ class ImitatorTraining(Training):
         matches = (answers == self.targets).sum((1, 2)).tolist()
         size = self.targets[0].numel()
         point = {f"accuracy_{expert}": count / size for expert, count in enumerate(matches)}
+        weights = normalised(np.array(matches, float))
+        if self.spec.role == "sender":
+            spoken = [language.messages for language in self.languages]
+            weights, _ = sender_weights(to_array(answers), spoken, self.spec.agent.vocab_size)
+        if len(weights) > 1:
+            point |= {f"weight_{expert}": weight for expert, weight in enumerate(weights.tolist())}
         if self.spec.topsim_sample and self._topsim_is_due():
             point["topsim"] = self._sample_topsim(answers)
         return point
 
-    def finish(self) -> Outcome:
+    def finish(self) -> TrialOutputs:
         answers = to_array(self._answers())
         if self.spec.role == "receiver":
-            return Outcome({f"reconstruction{at}": each for at, each in enumerate(answers)})
+            return TrialOutputs({f"reconstruction{at}": each for at, each in enumerate(answers)})
         measures, undefined = measure_language(to_array(self.objects), answers)
-        summary: dict[str, Any] = measures | {"undefined": undefined}
-        if self.spec.topsim_sample:
-            summary["experts_sample_topsim"] = [self._sample_topsim(m) for m in self.messages]
-        return Outcome({"message": answers}, summary)
+        sampled = [self._sample_topsim(m) for m in self.messages] if self.spec.topsim_sample else []
+        language = Language(answers, to_array(self.objects))
+        summary = Summary(measures, undefined, language.digest, sampled)
+        return TrialOutputs({"message": answers}, summary)
 
     def _answers(self) -> Tensor:
         if self.spec.role == "sender":

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from ray_imitation.game.agents import Shape
+from ray_imitation.game.trial_io import TrialInputs, TrialOutputs
 from ray_imitation.game.world import Objects, training_objects
 from ray_imitation.spec.trials import AgentSpec, Component, Role, TrialSpec, digest_of
 
@@ -30,22 +31,15 @@ class Backend:
     adam: Callable[[Iterator[nn.Parameter], float], Any]  # takes weights and the learning rate
 
 
-@dataclass(frozen=True)
-class Outcome:
-    outputs: dict[str, NDArray[np.int16]]  # each [objects, width]
-    summary: dict[str, Any] = field(default_factory=dict)
-
-
-class Training(ABC):
-    def __init__(
-        self, spec: TrialSpec, agents: dict[Role, AgentSpec], backend: Backend, stream: str
-    ) -> None:
+class Trainer(ABC):
+    def __init__(self, inputs: TrialInputs, backend: Backend, stream: str) -> None:
+        spec = inputs.spec
         self.spec = spec
-        self.device = backend.device
+        self.backend, self.device = backend, backend.device
         self.epoch = 0
         self.curve: list[dict[str, float]] = []
         self.agents = nn.ModuleDict()
-        for role, agent in agents.items():
+        for role, agent in spec.agents.items():
             # Modules initialise from the global generator, and a plug-in may go on drawing from it.
             torch.manual_seed(_seed(stream, role, "weights", spec.seed))
             self.agents[role] = backend.build(agent.architecture, role, shape_of(spec, agent))
@@ -53,7 +47,7 @@ class Training(ABC):
         self.optimizer = backend.adam(self.agents.parameters(), spec.training.learning_rate)
         # Meta tensors, which tests use to show that a step never reads a value, have no generator.
         self.generator = torch.Generator("cpu" if self.device.type == "meta" else self.device)
-        self.generator.manual_seed(_seed(stream, *agents, "samples", spec.seed))
+        self.generator.manual_seed(_seed(stream, *spec.agents, "samples", spec.seed))
         self.baselines: dict[str, tuple[int, Tensor]] = {}
         self.objects = self.on_device(training_objects(spec.world))
         self.one_hots = self.one_hot(self.objects)
@@ -67,7 +61,7 @@ class Training(ABC):
         """One point of the curves."""
 
     @abstractmethod
-    def finish(self) -> Outcome: ...
+    def finish(self) -> TrialOutputs: ...
 
     @property
     def finished(self) -> bool:

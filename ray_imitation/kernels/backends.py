@@ -1,5 +1,6 @@
 """Which form of an agent runs on which device."""
 
+import pkgutil
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -9,8 +10,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ray_imitation.game.agents import Core, Receiver, Sender, Shape
-from ray_imitation.game.training import Backend
+from ray_imitation.game.training import Backend, Trainer
+from ray_imitation.game.trial_io import TrialInputs
 from ray_imitation.kernels.adam import LeanAdam
+from ray_imitation.spec.components import AGENT, bind
+from ray_imitation.spec.kinds import KINDS
 from ray_imitation.spec.trials import Component, Role
 
 AgentFactory = Callable[[Role, Shape], nn.Module]
@@ -31,6 +35,15 @@ class LookupCore(Core):
         candidate = torch.addcmul(candidate_input, reset, candidate_projection).tanh()
         hidden = self.norm(torch.lerp(candidate, state, update))
         return hidden, hidden
+
+
+def start_trainer(inputs: TrialInputs, backend_name: str = "auto", device: str = "cpu") -> Trainer:
+    if backend_name != "reference" and inputs.spec.first_agent.architecture.use == "gru":
+        backend = tuned_backend(device)
+    else:
+        backend = reference_backend(device, lambda component: bind(AGENT, component, inputs.code))
+    trainer: Trainer = pkgutil.resolve_name(KINDS[inputs.spec.stage].trainer)(inputs, backend)
+    return trainer
 
 
 def reference_backend(device: str, resolve: Callable[[Component], AgentFactory]) -> Backend:

@@ -25,6 +25,11 @@ def measure_language(meanings: Any, messages: Any) -> tuple[dict[str, float], di
     return values, reasons
 
 
+def position_entropy(messages: Codes) -> float:
+    """The mean over positions of the entropy of the symbols there, in bits."""
+    return float(np.mean([disentanglement.entropy(column) for column in messages.T]))
+
+
 def _symbol_entropy(_: Codes, messages: Codes) -> float:
     symbols = messages[messages != ABSENT]
     if len(symbols) == 0:

@@ -16,6 +16,7 @@ from functools import partial
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
+from pydantic_core import to_jsonable_python
 
 from ray_imitation.errors import InputError, suggestion
 from ray_imitation.spec import limits
@@ -26,30 +27,30 @@ _REFERENCE = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)*:[^\W\d]\w*(\.[^\W\d]\w*)*")
 
 
 @dataclass(frozen=True)
-class Kind:
+class ComponentKind:
     name: str
     arguments: tuple[str, ...]  # what the function is given before its options
     module: str
     built_in: tuple[str, ...]
 
 
-OBJECTIVE = Kind(
+OBJECTIVE = ComponentKind(
     "objective",
     ("batch",),
     "ray_imitation.game.objectives",
     ("supervised", "reinforce", "expected_reward"),
 )
-AGENT = Kind("agent", ("role", "shape"), "ray_imitation.game.agents", ("gru", "lstm"))
-RULE = Kind(
+AGENT = ComponentKind("agent", ("role", "shape"), "ray_imitation.game.agents", ("gru", "lstm"))
+RULE = ComponentKind(
     "mixture rule",
     ("experts", "k"),
-    "ray_imitation.spec.mixtures",
+    "ray_imitation.spec.mixture_rules",
     ("even", "skewed", "nested", "random", "each", "explicit", "matched"),
 )
-MEASURE = Kind("measure", ("meanings", "messages"), "", ())
+MEASURE = ComponentKind("measure", ("meanings", "messages"), "", ())
 
 
-def expand(kind: Kind, written: Any, code: PluginCode, key: str) -> list[Component]:
+def expand(kind: ComponentKind, written: Any, code: PluginCode, key: str) -> list[Component]:
     """Every component that a sweep file's value stands for. `key` is where it was written."""
     if isinstance(written, list):
         if not written:
@@ -81,7 +82,7 @@ def expand(kind: Kind, written: Any, code: PluginCode, key: str) -> list[Compone
     ]
 
 
-def bind(kind: Kind, component: Component, code: PluginCode) -> Callable[..., Any]:
+def bind(kind: ComponentKind, component: Component, code: PluginCode) -> Callable[..., Any]:
     function = _function(kind, component.use, code)
     parameters = _parameters(kind, function)
     options = {
@@ -91,21 +92,20 @@ def bind(kind: Kind, component: Component, code: PluginCode) -> Callable[..., An
     return partial(function, **options)
 
 
-def option(kind: Kind, component: Component, code: PluginCode, name: str) -> Any:
-    """An option's value, given or default; None if the component has no such option."""
-    if name in component.options:
-        return component.options[name]
-    parameter = _parameters(kind, _function(kind, component.use, code)).get(name)
-    return None if parameter is None else parameter.default
+def options_of(kind: ComponentKind, component: Component, code: PluginCode) -> dict[str, Any]:
+    """Every option's value, given or default. A default that JSON cannot hold is its `repr`."""
+    parameters = _parameters(kind, _function(kind, component.use, code))
+    defaults = {name: parameter.default for name, parameter in parameters.items()}
+    return dict(to_jsonable_python(defaults | component.options, fallback=repr))
 
 
-def _function(kind: Kind, use: str, code: PluginCode) -> Any:
+def _function(kind: ComponentKind, use: str, code: PluginCode) -> Any:
     return (
         pkgutil.resolve_name(f"{kind.module}:{use}") if use in kind.built_in else code.resolve(use)
     )
 
 
-def _take_in(kind: Kind, use: str, code: PluginCode, key: str) -> str:
+def _take_in(kind: ComponentKind, use: str, code: PluginCode, key: str) -> str:
     if not _REFERENCE.fullmatch(use):
         known = suggestion(use, [*kind.built_in, "module:attribute"])
         raise InputError(f"{key}: unknown {kind.name} '{use}'. {known}")
@@ -127,7 +127,7 @@ def _take_in(kind: Kind, use: str, code: PluginCode, key: str) -> str:
     return source
 
 
-def _parameters(kind: Kind, function: Any) -> dict[str, inspect.Parameter]:
+def _parameters(kind: ComponentKind, function: Any) -> dict[str, inspect.Parameter]:
     scope = vars(sys.modules.get(getattr(function, "__module__", ""), sys))
     options = {}
     for parameter in list(inspect.signature(function).parameters.values())[len(kind.arguments) :]:

@@ -2,15 +2,16 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from ray_imitation.errors import InputError, suggestion
 from ray_imitation.spec import limits, schema
 from ray_imitation.spec.components import AGENT, MEASURE, OBJECTIVE, RULE, expand
 from ray_imitation.spec.plugin_code import PluginCode
-from ray_imitation.spec.reading import SweepSource, read_sweep
+from ray_imitation.spec.reading import SweepSource, locate, read_sweep
 from ray_imitation.spec.trials import (
     AgentSpec,
     Component,
@@ -21,8 +22,8 @@ from ray_imitation.spec.trials import (
     WorldSpec,
 )
 
-Setting = tuple[str, str]  # section and key
-Point = dict[Setting, Any]
+SettingKey = tuple[str, str]  # section and key
+Point = dict[SettingKey, Any]
 
 # Column names for the settings whose own name would be ambiguous in a table.
 _COLUMNS = {
@@ -34,12 +35,12 @@ _COLUMNS = {
 
 
 @dataclass(frozen=True)
-class Population:
+class ExpertSet:
     """One set of experts, and the settings that its imitators inherit."""
 
     point: Point
     axes: dict[str, Any]  # the settings in which it differs from the others, by column name
-    experts: schema.Experts
+    experts: schema.ExpertsSection
 
     @property
     def name(self) -> str:
@@ -78,8 +79,8 @@ class Population:
 class Cell:
     """A study's imitators but for their experts and seed."""
 
-    study: schema.Study
-    population: Population
+    study: schema.StudySection
+    expert_set: ExpertSet
     point: Point
     role: Role
     objective: Component
@@ -92,16 +93,16 @@ class Cell:
     @property
     def variant(self) -> str:
         other = "receiver_layer_norm" if self.role == "sender" else "sender_layer_norm"
-        changed = [key for key, value in self.point.items() if value != self.population.point[key]]
+        changed = [key for key, value in self.point.items() if value != self.expert_set.point[key]]
         return describe(
             {column(key): _shown(self.point[key]) for key in changed if key[1] != other}
         )
 
-    def columns(self, settings: Sequence[Setting]) -> dict[str, Any]:
+    def columns(self, settings: Sequence[SettingKey]) -> dict[str, Any]:
         return {imitator_column(key): _shown(self.point[key]) for key in settings}
 
     def specs(self, languages: Sequence[str], generation: int) -> list[ImitationSpec]:
-        world = self.population.world
+        world = self.expert_set.world
         sample = min(self.study.topsim_sample, world.train_size) if self.role == "sender" else 0
         shared: dict[str, Any] = {
             "world": world,
@@ -121,31 +122,33 @@ class Cell:
 @dataclass(frozen=True)
 class Study:
     name: str
-    written: schema.Study
+    written: schema.StudySection
     rules: list[Component]
     objectives: list[Component]
-    overrides: dict[Setting, list[Any]]
+    overrides: dict[SettingKey, list[Any]]
 
     @property
     def size(self) -> int:
-        """Trials for each mixture of each population, in one generation."""
+        """Trials for each mixture of each expert_set, in one generation."""
         study = self.written
         axes: list[Sequence[Any]] = [study.role, self.objectives, study.epochs, study.seeds]
         return math.prod(len(axis) for axis in [*axes, *self.overrides.values()])
 
-    def cells(self, population: Population) -> Iterator[Cell]:
+    def cells(self, expert_set: ExpertSet) -> Iterator[Cell]:
         axes = (_points(self.overrides), self.written.role, self.objectives, self.written.epochs)
         for point, role, objective, epochs in itertools.product(*axes):
-            yield Cell(self.written, population, population.point | point, role, objective, epochs)
+            yield Cell(self.written, expert_set, expert_set.point | point, role, objective, epochs)
 
 
 @dataclass(frozen=True)
 class Sweep:
     origin: str
+    path: Path | None  # of its file
+    overrides: tuple[str, ...]
     settings: dict[str, Any]
     file: schema.SweepFile
     code: PluginCode
-    populations: list[Population]
+    expert_sets: list[ExpertSet]
     studies: list[Study]
     measures: dict[str, Component]
 
@@ -154,7 +157,7 @@ class Sweep:
         return self.file.name
 
     @property
-    def overridden(self) -> list[Setting]:
+    def overridden(self) -> list[SettingKey]:
         return list(dict.fromkeys(key for study in self.studies for key in study.overrides))
 
 
@@ -163,19 +166,21 @@ def load_sweep(source: SweepSource, overrides: Sequence[str] = ()) -> Sweep:
     code = PluginCode(document.folders)
     try:
         file = schema.validate(document.settings)
-        populations = _populations(file, code)
+        expert_sets = _expert_sets(file, code)
         studies = [_study(name, file, code) for name in file.studies]
         measures = {name: _measure(name, each, code) for name, each in file.measures.items()}
     except InputError as error:
         raise InputError(f"{document.origin}: {error}") from None
-    return Sweep(document.origin, document.settings, file, code, populations, studies, measures)
+    path = None if isinstance(source, Mapping) else locate(source, Path.cwd()).resolve()
+    given = (document.origin, path, tuple(overrides), document.settings)
+    return Sweep(*given, file, code, expert_sets, studies, measures)
 
 
-def column(setting: Setting) -> str:
+def column(setting: SettingKey) -> str:
     return _COLUMNS.get(setting, setting[1])
 
 
-def imitator_column(setting: Setting) -> str:
+def imitator_column(setting: SettingKey) -> str:
     return f"imitator_{column(setting)}"
 
 
@@ -202,13 +207,13 @@ def _training(point: Point) -> TrainingSpec:
     return TrainingSpec(**{key: point["training", key] for key in TrainingSpec.model_fields})
 
 
-def _points(axes: dict[Setting, list[Any]]) -> list[Point]:
+def _points(axes: dict[SettingKey, list[Any]]) -> list[Point]:
     return [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
 
 
 def _axes(
     name: str, section: schema.Section, code: PluginCode, where: str = ""
-) -> dict[Setting, list[Any]]:
+) -> dict[SettingKey, list[Any]]:
     """A study's section (one with `where`) gives only the keys that it sets."""
     keys = [
         key for key in type(section).model_fields if not where or key in section.model_fields_set
@@ -220,8 +225,8 @@ def _axes(
     return axes
 
 
-def _populations(file: schema.SweepFile, code: PluginCode) -> list[Population]:
-    axes: dict[Setting, list[Any]] = {}
+def _expert_sets(file: schema.SweepFile, code: PluginCode) -> list[ExpertSet]:
+    axes: dict[SettingKey, list[Any]] = {}
     for name in ("world", "agents", "training"):
         axes |= _axes(name, getattr(file, name), code)
     for key in ("first_seed", "epochs", "entropy_coeff"):
@@ -231,13 +236,13 @@ def _populations(file: schema.SweepFile, code: PluginCode) -> list[Population]:
     limits.check_grid(size, " × ".join([*map(".".join, varied), "experts.count"]))
     if not file.experts.trained and not file.experts.sources:
         raise InputError("experts.count: must be at least 1, unless there are `experts.sources`")
-    populations = [
-        Population(point, {column(key): _shown(point[key]) for key in varied}, file.experts)
+    expert_sets = [
+        ExpertSet(point, {column(key): _shown(point[key]) for key in varied}, file.experts)
         for point in _points(axes)
     ]
-    for population in populations:
-        limits.check_world(population.world)
-    return populations
+    for expert_set in expert_sets:
+        limits.check_world(expert_set.world)
+    return expert_sets
 
 
 def _study(name: str, file: schema.SweepFile, code: PluginCode) -> Study:

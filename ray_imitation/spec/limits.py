@@ -1,7 +1,8 @@
 """Sizes past which a sweep is refused. docs/sweeps.md lists them."""
 
 from ray_imitation.errors import InputError
-from ray_imitation.spec.trials import ExpertSpec, TrialSpec, WorldSpec
+from ray_imitation.spec.kinds import workload_of
+from ray_imitation.spec.trials import TrialSpec, WorldSpec
 
 TRIALS = 100_000
 FILE_BYTES = 1_000_000
@@ -42,11 +43,11 @@ def check_world(world: WorldSpec) -> None:
 
 def check_batch(spec: TrialSpec, key: str) -> None:
     """The backward pass keeps about five floats for each hidden unit, step and row."""
-    agent, passes = (
-        (spec.sender, 2) if isinstance(spec, ExpertSpec) else (spec.agent, len(spec.languages))
-    )
-    rows = passes * min(spec.training.batch_size, spec.world.train_size)
-    size = 20 * rows * agent.message_length * (agent.hidden_size + agent.vocab_size)
+    agent, passes = spec.first_agent, workload_of(spec).at_once
+    floats = sum(passes.values()) * agent.message_length * (agent.hidden_size + agent.vocab_size)
+    # A Receiver's logits, and what the loss makes of them, outgrow that in a wide world.
+    floats += passes.get("receiver", 0) * spec.world.attributes * spec.world.values
+    size = 20 * floats * min(spec.training.batch_size, spec.world.train_size)
     if size > BATCH_BYTES:
         raise InputError(
             f"{key}: one batch would take {size / 2**30:,.0f} GiB; the limit is "

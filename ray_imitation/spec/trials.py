@@ -1,26 +1,38 @@
 """Everything that decides a trial's result, and the id that follows from it.
 
-Stored results are found by these ids. A field added later must be left out of the JSON at the
-value that gives the old behaviour; tests/test_identity.py pins some ids.
+Stored results are found by these ids; tests/spec/test_identity.py pins some.
 """
 
 import hashlib
 import json
 from functools import cached_property
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    JsonValue,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+)
 
 Role = Literal["sender", "receiver"]
+Scalar = bool | int | float | str | None
 
 # Raise one by hand when a change to the code alters that stage's results.
 EXPERT_REVISION = 1
 IMITATION_REVISION = 1
 
 
-def digest_of(value: Any) -> str:
+def digest_of(value: object) -> str:
     canonical = json.dumps(value, sort_keys=True, separators=(",", ":"), allow_nan=False)
     return hashlib.sha256(canonical.encode()).hexdigest()
+
+
+def added_later(old: object) -> Any:
+    """Marks a setting that released trials lack. At its `old` value it is no part of the id."""
+    return Field(default=old, exclude_if=lambda value: value == old)
 
 
 class Frozen(BaseModel):
@@ -31,7 +43,7 @@ class Component(Frozen):
     """A built-in or a plug-in, with those of its options that differ from their defaults."""
 
     use: str
-    options: dict[str, Any] = {}
+    options: dict[str, JsonValue] = {}
     source: str | None = None  # digest of a plug-in's code
 
 
@@ -57,16 +69,37 @@ class TrainingSpec(Frozen):
     shuffle: bool
 
 
-class _Trial(Frozen):
+class _Stored(Frozen):
     world: WorldSpec
+
+    @cached_property
+    def id(self) -> str:
+        return digest_of(self.model_dump(mode="json"))[:16]
+
+
+class _Trial(_Stored):
     training: TrainingSpec
     epochs: int
     evaluate_every: int
     seed: int
 
-    @cached_property
-    def id(self) -> str:
-        return digest_of(self.model_dump(mode="json"))[:16]
+    @property
+    def agents(self) -> dict[Role, AgentSpec]:
+        raise NotImplementedError
+
+    @property
+    def first_agent(self) -> AgentSpec:
+        """A trial's agents differ only in their role and its LayerNorm."""
+        return next(iter(self.agents.values()))
+
+    @property
+    def teachers(self) -> tuple[str, ...]:
+        """The digests of the languages that the trial must be given."""
+        return ()
+
+    @property
+    def components(self) -> tuple[Component, ...]:
+        return (self.first_agent.architecture,)
 
 
 class ExpertSpec(_Trial):
@@ -80,6 +113,10 @@ class ExpertSpec(_Trial):
     @property
     def label(self) -> str:
         return f"expert-seed{self.seed}"
+
+    @property
+    def agents(self) -> dict[Role, AgentSpec]:
+        return {"sender": self.sender, "receiver": self.receiver}
 
 
 class ImitationSpec(_Trial):
@@ -97,5 +134,31 @@ class ImitationSpec(_Trial):
         objective = self.objective.use.rpartition(":")[2]
         return f"{self.role}-{objective}-k{len(self.languages)}-seed{self.seed}"
 
+    @property
+    def agents(self) -> dict[Role, AgentSpec]:
+        return {self.role: self.agent}
+
+    @property
+    def teachers(self) -> tuple[str, ...]:
+        return self.languages
+
+    @property
+    def components(self) -> tuple[Component, ...]:
+        return (self.agent.architecture, self.objective)
+
+
+class ImportSpec(_Stored):
+    """A language that was copied into the store, and not trained."""
+
+    stage: Literal["import"] = "import"
+    language: str
+    measured: str | None = added_later(None)  # the trial that it was taken from
+    seed: int | None = None
+
+    @model_serializer(mode="wrap")
+    def _seed_goes_with_its_trial(self, dump: SerializerFunctionWrapHandler) -> object:
+        return {key: value for key, value in dump(self).items() if key != "seed" or self.measured}
+
 
 TrialSpec = ExpertSpec | ImitationSpec
+StoredSpec = Annotated[TrialSpec | ImportSpec, Field(discriminator="stage")]

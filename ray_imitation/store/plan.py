@@ -1,25 +1,35 @@
 """A sweep as it was last resolved. `status` and `report` read this, and so import no plug-in."""
 
-import os
-from collections.abc import Mapping
-from pathlib import Path
-from typing import Any
+from pydantic import BaseModel, Field, JsonValue
 
-from pydantic import BaseModel
-
-from ray_imitation.errors import InputError, suggestion
-from ray_imitation.spec.reading import SweepSource, built_in_sweeps, own_name
+from ray_imitation.spec.questions import ContrastSection, PlotSection
+from ray_imitation.spec.schema import AnalysisSection
+from ray_imitation.spec.trials import Scalar, added_later
 from ray_imitation.store.folder import Store
-from ray_imitation.store.records import Record, without_nan
+from ray_imitation.store.records import Record
 
 
-class PlannedExpert(BaseModel):
+class _Stored(BaseModel, validate_by_name=True, serialize_by_alias=True):
+    """An alias is the key in the files, where a set of experts is a `population`."""
+
+
+class PlannedExpertSet(_Stored):
+    """One set of experts, and the settings that its imitators inherit."""
+
     name: str
-    population: str
+    world: dict[str, Scalar]
+    agents: dict[str, Scalar]
+    training: dict[str, Scalar]
+    experts: dict[str, Scalar]
+
+
+class PlannedExpert(_Stored):
+    name: str
+    expert_set: str = Field(validation_alias="population", serialization_alias="population")
     source: str
     trial: str
     language: str | None = None  # its digest, once known
-    columns: dict[str, Any] = {}  # axes, dials and plug-in measures
+    columns: dict[str, Scalar] = {}  # axes, dials and plug-in measures
     undefined: dict[str, str] = {}
 
 
@@ -29,22 +39,29 @@ class Member(BaseModel, frozen=True):
     language: str
     topsim: float | None
     rank_value: float | None
+    share: float | None = added_later(None)  # of the loss, where the shares are unequal
 
 
-class PlannedTrial(BaseModel):
+class PlannedTrial(_Stored):
     trial: str
     study: str
-    population: str
+    expert_set: str = Field(validation_alias="population", serialization_alias="population")
     mixture: int  # an index into the plan's mixtures
-    columns: dict[str, Any]
+    columns: dict[str, Scalar]
+    options: dict[str, JsonValue] = {}  # the objective's, defaults too; none in released plans
+    kept_for_result: bool = False  # chosen by a search, and so of no use to a verdict
 
 
-class Plan(BaseModel):
+class Plan(_Stored):
     name: str
     command: str = ""
-    settings: dict[str, Any] = {}
-    analysis: dict[str, Any] = {}
-    populations: list[dict[str, Any]] = []
+    settings: dict[str, JsonValue] = {}
+    analysis: AnalysisSection = AnalysisSection()
+    contrasts: dict[str, ContrastSection] = {}
+    plots: dict[str, PlotSection] = {}
+    expert_sets: list[PlannedExpertSet] = Field(
+        default=[], validation_alias="populations", serialization_alias="populations"
+    )
     experts: list[PlannedExpert] = []
     mixtures: list[list[Member]] = []  # each in ascending rank
     trials: list[PlannedTrial] = []
@@ -60,42 +77,12 @@ class Plan(BaseModel):
         experts = [expert.trial for expert in self.experts if expert.source == "trained"]
         return list(dict.fromkeys(experts + [row.trial for row in self.trials]))
 
-    def save(self, store: Store) -> None:
-        store.write(f"sweeps/{self.name}", without_nan(self.model_dump()))
+    def record_ids(self) -> set[str]:
+        """Every record that the plan uses: its trials, and its imported experts."""
+        return {*self.trial_ids(), *(expert.trial for expert in self.experts)}
 
 
-def speaker_record(store: Store, trial: str, language: str | None) -> Record | None:
+def teacher_record(store: Store, trial: str, language: str | None) -> Record | None:
     """An expert retrained on another processor has the same id, but not the plan's language."""
     record = store.get(trial)
-    return record if record and language in (None, record.summary["language"]) else None
-
-
-def sweep_name(source: SweepSource, store: Store) -> str:
-    if isinstance(source, Mapping):
-        return str(source.get("name") or "sweep")
-    stored, built_in = store.names("sweeps"), built_in_sweeps()
-    if isinstance(source, str) and (source in stored or source in built_in):
-        return source
-    if Path(source).expanduser().is_file():
-        return own_name(Path(source).expanduser())
-    raise InputError(
-        f"'{os.fspath(source)}' is neither a file nor a sweep stored in {store.out}. "
-        + suggestion(source, stored)
-    )
-
-
-def load_plan(source: SweepSource, store: Store) -> Plan:
-    name = sweep_name(source, store)
-    body, stored = store.read(f"sweeps/{name}"), store.names("sweeps")
-    if body is not None:
-        return Plan.model_validate(body)
-    if name in stored:
-        raise InputError(
-            f"the plan of '{name}' in {store.out} is damaged; run the sweep to mend it"
-        )
-    others = f" It holds: {', '.join(stored)}." if stored else ""
-    raise NotStartedError(f"'{name}' has not been run in {store.out}.{others}")
-
-
-class NotStartedError(InputError):
-    pass
+    return record if record and language in (None, record.summary.language) else None

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import math
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
+from pydantic import BaseModel, TypeAdapter
 
-from ray_imitation.spec.trials import digest_of
+from ray_imitation.game.trial_io import Summary, TrialOutputs
+from ray_imitation.spec.trials import ImportSpec, StoredSpec, TrialSpec, digest_of
 
 RECORD = "record.json"
 OUTPUTS = "outputs.parquet"
@@ -20,10 +22,32 @@ CURVES = "curves.parquet"
 WEIGHTS = "weights.safetensors"  # optional: users may delete it
 
 Files = dict[str, bytes]
+Curves = dict[str, NDArray[np.float64]]
+
+_SPECS: TypeAdapter[StoredSpec] = TypeAdapter(StoredSpec)
 
 
 class DamagedError(Exception):
     pass
+
+
+class Provenance(BaseModel, frozen=True):
+    """What a trial ran on. An imported language has only its `source`."""
+
+    source: str = ""
+    seconds: float = 0.0
+    finished: str = ""
+    resumed_at: list[int] = []
+    backend: str = ""
+    device: str = ""
+    assigned_gpu: str | None = None
+    threads: int = 1
+    processor: str = ""
+    ray_imitation: str = ""
+    python: str = ""
+    torch: str = ""
+    numba: str = ""
+    numpy: str = ""
 
 
 @dataclass(frozen=True)
@@ -31,9 +55,15 @@ class Record:
     folder: Path
     id: str
     checksum: str
-    spec: dict[str, Any]
-    summary: dict[str, Any]
-    provenance: dict[str, Any]
+    spec: StoredSpec
+    summary: Summary
+    provenance: Provenance
+
+    @property
+    def trial_spec(self) -> TrialSpec:
+        if isinstance(self.spec, ImportSpec):
+            raise TypeError(f"{self.id} is an imported language, and no trial")
+        return self.spec
 
     def outputs(self) -> dict[str, NDArray[np.int16]]:
         """Arrays of [training objects, width], by name."""
@@ -42,22 +72,21 @@ class Record:
             columns.setdefault(name.rpartition("_")[0], []).append(column)
         return {name: np.stack(parts, 1) for name, parts in columns.items()}
 
-    def curves(self) -> dict[str, NDArray[Any]]:
+    def curves(self) -> Curves:
         """`epoch` and each metric, which is NaN at the epochs where it was not measured."""
         return _read(self.folder / CURVES)
 
 
 def pack(
-    spec: dict[str, Any],
-    summary: dict[str, Any],
-    provenance: dict[str, Any],
-    outputs: dict[str, NDArray[np.int16]],
+    spec: StoredSpec,
+    outputs: TrialOutputs,
+    provenance: Provenance,
     curve: list[dict[str, float]],
     weights: bytes | None,
 ) -> Files:
     columns = {
         f"{name}_{at}": np.ascontiguousarray(column)
-        for name, array in outputs.items()
+        for name, array in outputs.arrays.items()
         for at, column in enumerate(array.T)
     }
     metrics = dict.fromkeys(["epoch", *(name for point in curve for name in point)])
@@ -68,11 +97,12 @@ def pack(
     }
     if weights is not None:
         files[WEIGHTS] = weights
+    summary = asdict(outputs.summary)
     body = {
-        "id": digest_of(spec)[:16],
-        "spec": spec,
-        "summary": without_nan(summary),
-        "provenance": provenance,
+        "id": spec.id,
+        "spec": spec.model_dump(mode="json"),
+        "summary": without_nan(summary.pop("values") | {k: v for k, v in summary.items() if v}),
+        "provenance": provenance.model_dump(exclude_unset=True),
         "files": {name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
     }
     return files | {RECORD: seal(body)}
@@ -91,8 +121,10 @@ def read_record(folder: Path, trial: str) -> Record:
                 raise DamagedError(f"{name} does not match its checksum")
     except (FileNotFoundError, NotADirectoryError) as error:
         raise DamagedError(f"{Path(error.filename).name} is missing") from None
-    summary = {key: with_nan(value) for key, value in body["summary"].items()}
-    return Record(folder, trial, checksum, body["spec"], summary, body["provenance"])
+    values = {key: with_nan(value) for key, value in body["summary"].items()}
+    others = {each.name: values.pop(each.name) for each in fields(Summary) if each.name in values}
+    spec, provenance = _SPECS.validate_python(body["spec"]), Provenance(**body["provenance"])
+    return Record(folder, trial, checksum, spec, Summary(values, **others), provenance)
 
 
 def seal(body: dict[str, Any], indent: int | None = 1) -> bytes:

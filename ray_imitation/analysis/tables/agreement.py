@@ -8,7 +8,7 @@ from ray_imitation.analysis import published
 from ray_imitation.analysis.tables.table import Rows, Table
 from ray_imitation.analysis.units import Units
 from ray_imitation.analysis.wording import name_of, number
-from ray_imitation.replication.compare import compare_tables
+from ray_imitation.comparison.compare import compare_tables
 
 CORRELATION_THRESHOLD = 0.2
 ACCURACY_THRESHOLD = 0.05

@@ -1,0 +1,1 @@
+"""Trials go to workers, and their results come back to the store."""

@@ -1,0 +1,153 @@
+"""Time an epoch on the reference, on the tuned path, and as its bare matrix products."""
+
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from ray_imitation.execution.protocol import Job
+from ray_imitation.execution.worker import prepare_process
+from ray_imitation.game.training import Trainer
+from ray_imitation.game.world import Language, seeded_integers, training_objects
+from ray_imitation.kernels.backends import start_trainer
+from ray_imitation.machine import processor
+from ray_imitation.spec.grid import load_sweep
+from ray_imitation.spec.trials import ExpertSpec, TrialSpec
+
+K = 3
+_LEAST_SECONDS = 0.3  # of one timing: a small world's epoch is repeated
+
+Product = tuple[int, int, int, str]  # rows, depth, columns, and which operand is transposed
+
+
+def benchmark(repeats: int, device: str, on_case: Callable[[str], None]) -> dict[str, Any]:
+    prepare_process(threads=1)
+    document: dict[str, Any] = {"processor": processor(), "device": device, "repeats": repeats}
+    with threadpool_limits(1):
+        for key, sweep in (("cases", "paper"), ("quick_cases", "quick")):
+            document[key] = {}
+            for name, spec in _cases(sweep):
+                on_case(f"{sweep} {name}")
+                document[key][name] = _time_case(spec, repeats, device)
+    return document | {"blas": _blas_kernels()}
+
+
+def _cases(name: str) -> Iterator[tuple[str, TrialSpec]]:
+    study = {
+        "role": ["sender", "receiver"],
+        "objective": {"use": "reinforce", "entropy_coeff": 0.1},
+    }
+    # An imitator's topsim is followed at few epochs, so it is no part of a typical one.
+    sweep = load_sweep({"extends": name, "studies": {"bench": study | {"topsim_sample": 0}}})
+    expert_set = sweep.expert_sets[0]
+    yield "expert", expert_set.expert_specs()[0]
+    for cell in sweep.studies[-1].cells(expert_set):
+        yield cell.role, cell.specs([str(at) for at in range(K)], generation=1)[0]
+
+
+def _time_case(spec: TrialSpec, repeats: int, device: str) -> dict[str, Any]:
+    tasks: dict[tuple[str, str], Callable[[], object]] = {}
+    for backend in ("reference", "tuned"):
+        trainer = start_trainer(Job(spec, _languages(spec)), backend, device)
+        tasks[backend, "training"] = partial(_train, trainer)
+        tasks[backend, "evaluation"] = trainer.evaluate
+    for library in ("numpy", "torch") if device == "cpu" else ("torch",):
+        for part in ("training", "evaluation"):
+            tasks[library, part] = _multiplier(_products(spec, part), library, device)
+    best = dict.fromkeys(tasks, float("inf"))
+    for task in tasks.values():
+        task()  # compiles, and fills the caches
+    # In turn, so that a busy moment slows all alike; the fastest time is the least disturbed.
+    for _ in range(repeats):
+        for key, task in tasks.items():
+            best[key] = min(best[key], _seconds(task))
+    totals = {who: best[who, "training"] + best[who, "evaluation"] for who, _ in best}
+    blas = min(totals.keys() - {"reference", "tuned"}, key=totals.__getitem__)
+    names = {"reference": "reference", "tuned": "tuned", "matmul": blas}
+    return {
+        **{f"{name}_seconds": totals[who] for name, who in names.items()},
+        "speedup": totals["reference"] / totals["tuned"],
+        "over_matmul": totals["tuned"] / totals[blas],
+        "training_only": {f"{name}_seconds": best[who, "training"] for name, who in names.items()},
+        "fastest_blas": blas,
+    }
+
+
+def _train(trainer: Trainer) -> float:
+    return float(trainer.train_epoch())
+
+
+def _seconds(task: Callable[[], object]) -> float:
+    started, calls = time.perf_counter(), 0
+    while (elapsed := time.perf_counter() - started) < _LEAST_SECONDS:
+        task()
+        calls += 1
+    return elapsed / calls
+
+
+def _languages(spec: TrialSpec) -> tuple[Language, ...]:
+    """Random messages: they share the fewest prefixes, which is the tuned path's worst case."""
+    if isinstance(spec, ExpertSpec):
+        return ()
+    shape = (K, spec.world.train_size, spec.agent.message_length)
+    symbols = seeded_integers("bench").random_raw(shape) % spec.agent.vocab_size
+    return tuple(Language(each.astype(np.int16), training_objects(spec.world)) for each in symbols)
+
+
+def _products(spec: TrialSpec, part: str) -> list[Product]:
+    """The recurrent and the output products, a batch at a time, with inputs looked up."""
+    if isinstance(spec, ExpertSpec):
+        agent, passes = spec.sender, {"sender": 1, "receiver": 1}
+    else:
+        is_free = part == "evaluation" and spec.role == "sender"
+        agent, passes = spec.agent, {spec.role: 1 if is_free else K}
+    size, steps, batch = agent.hidden_size, agent.message_length, spec.training.batch_size
+    features = spec.world.attributes * spec.world.values
+    products: list[Product] = []
+    for start in range(0, spec.world.train_size, batch):
+        rows = min(batch, spec.world.train_size - start)
+        # A Receiver's first state is zero, and needs no product.
+        widths = {
+            "sender": [3 * size, agent.vocab_size] * steps,
+            "receiver": [3 * size] * (steps - 1) + [features],
+        }
+        for role, count in passes.items():
+            for width in widths[role] * count:
+                products.append((rows, size, width, ""))
+                if part == "training":
+                    products += [(rows, width, size, ""), (width, rows, size, "left")]
+    return products
+
+
+def _multiplier(products: list[Product], library: str, device: str) -> Callable[[], None]:
+    operands: dict[Product, list[Any]] = {}
+    for product in set(products):
+        rows, depth, columns, transposed = product
+        left = torch.rand(depth, rows).T if transposed else torch.rand(rows, depth)
+        tensors = [left, torch.rand(depth, columns), torch.empty(rows, columns)]
+        operands[product] = [t.numpy() if library == "numpy" else t.to(device) for t in tensors]
+    multiply: Any = np.matmul if library == "numpy" else torch.mm
+
+    def run() -> None:
+        for product in products:
+            left, right, result = operands[product]
+            multiply(left, right, out=result)
+        if device == "cuda":
+            torch.cuda.synchronize()
+
+    return run
+
+
+def _blas_kernels() -> dict[str, str]:
+    found = [pool for pool in threadpool_info() if pool["user_api"] == "blas"]
+    pool = max(found, key=lambda pool: "numpy" in pool["filepath"]) if found else {}
+    words = [pool.get(key) for key in ("internal_api", "version", "architecture")]
+    own = "MKL" if torch.backends.mkl.is_available() else "its own BLAS"
+    return {
+        "numpy": " ".join(filter(None, words)) or "the system's",
+        "torch": f"{own} {torch.backends.cpu.get_cpu_capability()}",
+    }

@@ -1,0 +1,89 @@
+"""What passes between the sweep, the process that drives Ray Tune, and the workers."""
+
+from dataclasses import dataclass
+
+from ray_imitation.game.trial_io import TrialInputs
+
+
+@dataclass(frozen=True)
+class Request:
+    """Where to run, and with what. No address means a private, local Ray."""
+
+    address: str | None
+    cpus_per_trial: float
+    gpus_per_trial: float | None
+    wait_for_nodes: bool
+
+    @property
+    def threads(self) -> int:
+        return max(1, int(self.cpus_per_trial))
+
+    @property
+    def thread_limits(self) -> dict[str, str]:
+        libraries = ("OMP", "OPENBLAS", "MKL")
+        return {f"{library}_NUM_THREADS": str(self.threads) for library in libraries}
+
+
+@dataclass(frozen=True)
+class Job(TrialInputs):
+    backend: str = "auto"
+    checkpoint: bytes | None = None
+    checkpoint_seconds: float = 60
+
+
+@dataclass(frozen=True)
+class Progress:
+    trial: str
+    epoch: int
+    seconds: float  # spent on the trial so far, in all attempts
+    points: list[dict[str, float]]  # of the curves, since the last message
+    checkpoint: bytes | None = None
+    notice: str | None = None
+
+
+@dataclass(frozen=True)
+class Finished:
+    trial: str
+    files: dict[str, bytes]
+    notice: str | None = None
+
+
+@dataclass(frozen=True)
+class Failed:
+    """The trial raised an error, and would do so again."""
+
+    trial: str
+    cause: str
+    details: str = ""
+
+
+@dataclass(frozen=True)
+class Lost:
+    """The trial's process or node died."""
+
+    trial: str
+    cause: str
+
+
+@dataclass(frozen=True)
+class Capacity:
+    slots: int
+    cpus_per_trial: float
+    gpus_per_trial: float
+    detail: str
+
+    @property
+    def asked(self) -> str:
+        return f"{self.cpus_per_trial:g} CPU and {self.gpus_per_trial:g} GPU"
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """The cluster cannot run this sweep."""
+
+    message: str
+    bad_input: bool = True
+
+
+Report = Progress | Finished | Failed
+Event = Report | Lost | Capacity | Refusal

@@ -1,0 +1,31 @@
+"""What a trial is given and what it leaves, as plain values."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ray_imitation.game.world import Language
+from ray_imitation.spec.plugin_code import PluginCode
+from ray_imitation.spec.trials import TrialSpec
+
+
+@dataclass(frozen=True)
+class TrialInputs:
+    spec: TrialSpec
+    languages: tuple[Language, ...] = ()  # in the order of `spec.teachers`
+    code: PluginCode = field(default_factory=PluginCode)
+
+
+@dataclass(frozen=True)
+class Summary:
+    values: dict[str, float] = field(default_factory=dict)  # measures and accuracies
+    undefined: dict[str, str] = field(default_factory=dict)  # why a measure is NaN
+    language: str | None = None  # its digest, if the trial ends with one Sender
+    experts_sample_topsim: list[float] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class TrialOutputs:
+    arrays: dict[str, NDArray[np.int16]]  # each [objects, width]
+    summary: Summary = field(default_factory=Summary)

@@ -1,0 +1,138 @@
+"""A sweep from beginning to end: check, plan, train what is missing, report."""
+
+from __future__ import annotations
+
+import errno
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from queue import SimpleQueue
+from typing import TYPE_CHECKING, Any
+
+from ray_imitation.display import Display
+from ray_imitation.errors import InputError, SweepError
+from ray_imitation.execution.options import Options
+from ray_imitation.execution.ray_client import check_results_outlive_job, cluster
+from ray_imitation.spec.grid import Sweep, load_sweep
+from ray_imitation.spec.reading import SweepSource
+from ray_imitation.subprocesses import interruptible
+
+if TYPE_CHECKING:
+    from ray_imitation.analysis.results.frames import Results
+    from ray_imitation.planning.planner import Planned, Planner
+    from ray_imitation.store.folder import Store
+
+
+@dataclass(frozen=True)
+class SweepSummary:
+    """Counts are of distinct trials, experts included."""
+
+    name: str
+    trials: int
+    trained: int
+    reused: int
+    failed: int
+    missing: int  # never started, since a trial that they need failed
+    problems: tuple[str, ...]  # why a study could not be planned, or a measure computed
+    report: Path
+
+    @property
+    def complete(self) -> bool:
+        return not (self.failed or self.missing or self.problems)
+
+
+def run_sweep(
+    sweep: SweepSource = "quick",
+    out: str | os.PathLike[str] = "runs",
+    *,
+    overrides: Sequence[str] = (),
+    address: str | None = None,
+    cpus_per_trial: float = 1,
+    gpus_per_trial: float | None = None,
+    wait_for_nodes: bool = False,
+    backend: str = "auto",
+    tracking_uri: str | None = None,
+    checkpoint_seconds: float = 60,
+    quiet: bool = False,
+) -> SweepSummary:
+    """Train what is missing, then write the report. `sweep` is a name, a path or a mapping.
+
+    The other arguments are the flags of `ray-imitation sweep`; `overrides` is `--set`.
+    """
+    options = Options.checked(
+        address,
+        cpus_per_trial,
+        gpus_per_trial,
+        wait_for_nodes,
+        backend,
+        tracking_uri,
+        checkpoint_seconds,
+    )
+    loaded = load_sweep(sweep, [overrides] if isinstance(overrides, str) else overrides)
+    return execute(loaded, Path(out), options, Display(quiet), "run_sweep() in Python")[0]
+
+
+def prepare(sweep: Sweep, store: Store, backend: str, display: Display) -> tuple[Planner, Planned]:
+    """Everything that can be checked before training. Changes nothing."""
+    from ray_imitation.planning.planner import Planner
+    from ray_imitation.planning.preflight import preflight
+
+    try:
+        planner = Planner(sweep, store)
+        planned = planner.resolve(strict=True)
+        for notice in preflight(sweep, planned, store, backend):
+            display.warn(notice)
+    except InputError as error:
+        raise InputError(f"{sweep.origin}: {error}") from None
+    return planner, planned
+
+
+def execute(
+    sweep: Sweep, out: Path, options: Options, display: Display, command: str
+) -> tuple[SweepSummary, Results]:
+    from ray_imitation.store.folder import Store
+
+    store = Store(out)
+    check_results_outlive_job(store.out)
+    with interruptible():
+        planner, _ = prepare(sweep, store, options.backend, display)
+        try:
+            with store.writing(), display:
+                return _train_and_report(planner, options, display, command)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            raise SweepError(
+                f"the disk that holds {store.out} is full. Finished trials are safe: free some "
+                "space and run the same command again."
+            ) from None
+
+
+def _train_and_report(
+    planner: Planner, options: Options, display: Display, command: str
+) -> tuple[SweepSummary, Results]:
+    from ray_imitation.execution.scheduler import Scheduler
+    from ray_imitation.tracking.client import tracking
+
+    store = planner.store
+    planner.teachers.import_experts(display.show)
+    with tracking(options.tracking_uri, store.out, display) as tracker:
+        settings = {"backend": options.backend, "checkpoint_seconds": options.checkpoint_seconds}
+        scheduler = Scheduler(planner, planner.resolve(), command, settings, tracker, display)
+        if scheduler.has_work:
+            request = options.reachable_request()
+            display.say(f"Sweep '{scheduler.plan.name}': training, with results in {store.out}")
+            events: SimpleQueue[Any] = SimpleQueue()
+            with cluster(request, store.out / "logs" / "ray.log", events) as child:
+                scheduler.run(child.send, events)
+
+        from ray_imitation.analysis.publishing import publish
+
+        display.show("Writing the report", 1)
+        plan = scheduler.plan
+        results, report = publish(plan, store)
+        tracker.complete(report)
+    known, trained, failed = len(plan.trial_ids()), len(scheduler.trained), len(scheduler.failed)
+    counts = (known + plan.waiting, trained, known - trained - failed, failed, plan.waiting)
+    return SweepSummary(plan.name, *counts, tuple(plan.problems), report), results

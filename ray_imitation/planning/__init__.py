@@ -1,0 +1,1 @@
+"""A sweep and a store give the trials to run. Runs in the driver."""

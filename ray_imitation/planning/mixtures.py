@@ -1,0 +1,122 @@
+"""Apply a study's mixture rules to a table of experts."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from ray_imitation.errors import InputError, suggestion
+from ray_imitation.spec import limits
+from ray_imitation.spec.components import RULE, bind, options_of
+from ray_imitation.spec.grid import Study
+from ray_imitation.spec.plugin_code import PluginCode
+from ray_imitation.spec.trials import Component, digest_of
+from ray_imitation.store.plan import Member
+
+
+@dataclass(frozen=True)
+class Mixture:
+    rule: str
+    members: tuple[Member, ...]  # in ascending rank
+
+
+def draw_mixtures(
+    study: Study, table: pd.DataFrame, code: PluginCode, known: bool, notices: list[str]
+) -> list[Mixture]:
+    """Distinct mixtures. If the table is not `known` but made up, at least as many as will be."""
+    where = f"studies.{study.name}"
+    ranked = _ranked(table, study.written.rank_by, where, notices)
+    members = {
+        name: Member(
+            name=name,
+            trial=row["trial"],
+            language=row["language"],
+            topsim=_defined(row["topsim"]),
+            rank_value=_defined(row["rank_value"]),
+        )
+        for name, row in ranked.to_dict("index").items()
+    }
+    ranks = {name: rank for rank, name in enumerate(members)}
+    drawn: dict[tuple[str, ...], Mixture] = {}
+    for rule in study.rules:
+        for index, names in enumerate(_apply(rule, study, ranked, code, known, where)):
+            chosen = [members[name] for name in sorted(names, key=ranks.__getitem__)]
+            if not known:
+                basis = _basis(rule, study, index)
+                chosen = [
+                    each.model_copy(update={"language": digest_of([basis, each.trial])})
+                    for each in chosen
+                ]
+            key = tuple(each.name + each.language for each in chosen)
+            # The paper's figures are of the even mixture, so it keeps that name among its equals.
+            if key not in drawn or rule.use == "even":
+                drawn[key] = Mixture(rule.use, tuple(chosen))
+    return list(drawn.values())
+
+
+def _ranked(table: pd.DataFrame, column: str, where: str, notices: list[str]) -> pd.DataFrame:
+    numbers = table.select_dtypes("number")
+    if column not in numbers:
+        known = suggestion(column, numbers.columns)
+        raise InputError(f"{where}.rank_by: these experts have no column '{column}'. {known}")
+    values = table[column].astype(float)
+    if undefined := list(values.index[values.isna()]):
+        if len(undefined) == len(table) > 1:
+            raise InputError(f"{where}.rank_by: {column} is undefined for every expert")
+        notices.append(f"{column} is undefined for {', '.join(undefined)}, which rank lowest.")
+    return table.assign(rank_value=values).sort_values(
+        "rank_value", kind="stable", na_position="first"
+    )
+
+
+def _apply(
+    rule: Component, study: Study, ranked: pd.DataFrame, code: PluginCode, known: bool, where: str
+) -> Iterator[list[str]]:
+    function = bind(RULE, rule, code)
+    for k in [1] if rule.use in ("each", "explicit") else study.written.k:
+        if k > len(ranked):
+            raise InputError(f"{where}.k: is {k}, but there are only {len(ranked)} experts")
+        try:
+            if rule.use == "matched" and not known:
+                function(ranked.copy(), k, tolerance=math.inf)
+                most = min(options_of(RULE, rule, code)["count"], len(ranked) // k)
+                mixtures: Any = [ranked.index[at * k : at * k + k] for at in range(most)]
+            else:
+                mixtures = list(function(ranked.copy(), k))
+            checked = [_checked(names, ranked) for names in mixtures]
+        except InputError as error:
+            raise InputError(f"{where}.mixtures: {error}") from None
+        except Exception as error:
+            table = "" if known else " on a made-up table of experts"
+            cause = f"'{rule.use}' failed{table}. {code.blame(error)}"
+            raise InputError(f"{where}.mixtures: {cause}") from None
+        if known and not checked:
+            raise InputError(f"{where}.mixtures: '{rule.use}' chose no mixture for k = {k}")
+        yield from checked
+
+
+def _checked(names: Any, ranked: pd.DataFrame) -> list[str]:
+    if isinstance(names, str) or not hasattr(names, "__iter__"):
+        raise InputError(f"a rule returns a list of lists of names, not a list of {names!r}")
+    names = list(names)
+    for name in names:
+        if not isinstance(name, str) or name not in ranked.index:
+            raise InputError(f"there is no expert {name!r}. {suggestion(name, ranked.index)}")
+    if not 1 <= len(set(names)) == len(names) <= limits.K:
+        raise InputError(f"a mixture has 1 to {limits.K} different experts, not {names}")
+    return names
+
+
+def _basis(rule: Component, study: Study, index: int) -> Any:
+    """Two made-up mixtures count as one only if the real ones are sure to be equal too."""
+    if rule.use in ("each", "explicit", "random"):
+        return None
+    if rule.use in ("even", "nested"):
+        return study.written.rank_by
+    return [rule.model_dump(), study.written.rank_by, study.written.k, index]
+
+
+def _defined(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None

@@ -1,0 +1,86 @@
+"""Try each plug-in on a few objects, so that a broken one is reported before any training."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from io import StringIO
+
+import numpy as np
+
+from ray_imitation.errors import InputError
+from ray_imitation.game.trial_io import TrialInputs
+from ray_imitation.game.world import Language, seeded_integers, training_objects
+from ray_imitation.planning.planner import Planned
+from ray_imitation.spec.components import MEASURE, bind
+from ray_imitation.spec.grid import Sweep
+from ray_imitation.spec.trials import TrialSpec, WorldSpec
+from ray_imitation.store.folder import Store
+
+_OBJECTS = 12
+
+
+def preflight(sweep: Sweep, planned: Planned, store: Store, backend: str) -> list[str]:
+    """Return notices about agents that cannot take the tuned path."""
+    expert_set = sweep.expert_sets[0]
+    world = _small(expert_set.world, 200)
+    arrays = (training_objects(world), _babble(world, *expert_set.channel, 0).messages)
+    for name, measure in sweep.measures.items():
+        with _blaming(sweep, f"measures.{name}: '{measure.use}'"):
+            float(bind(MEASURE, measure, sweep.code)(*(each.astype(np.int64) for each in arrays)))
+
+    specs: list[tuple[str, TrialSpec]] = [("agents", spec) for spec in planned.experts]
+    specs += [(f"studies.{row.study}", row.spec) for row in planned.rows + planned.waiting]
+    tried, slow = set(), set()
+    for where, spec in specs:
+        architecture = spec.first_agent.architecture
+        if store.get(spec.id):
+            continue
+        if architecture.use != "gru" and backend != "reference":
+            slow.add(architecture.use)
+        plug_ins = [part for part in spec.components if part.source]
+        if plug_ins and (key := repr((spec.components, *spec.agents))) not in tried:
+            tried.add(key)
+            with _blaming(sweep, f"{where}: {' with '.join(repr(p.use) for p in plug_ins)}"):
+                _train_briefly(spec, sweep, backend)
+    return [
+        f"Only GRU agents have a tuned path: '{use}' runs on the reference, about 3 times slower."
+        for use in sorted(slow)
+    ]
+
+
+def _train_briefly(spec: TrialSpec, sweep: Sweep, backend: str) -> None:
+    import torch
+
+    from ray_imitation.kernels.backends import start_trainer
+
+    world, agent = _small(spec.world, _OBJECTS), spec.first_agent
+    languages = tuple(
+        _babble(world, agent.vocab_size, agent.message_length, at)
+        for at in range(len(spec.teachers))
+    )
+    inputs = TrialInputs(spec.model_copy(update={"world": world}), languages, sweep.code)
+    with torch.random.fork_rng(devices=[]):
+        trainer = start_trainer(inputs, backend)
+        loss = trainer.loss(slice(None))
+        if not isinstance(loss, torch.Tensor) or loss.ndim or not loss.requires_grad:
+            found = tuple(loss.shape) if isinstance(loss, torch.Tensor) else type(loss).__name__
+            raise TypeError(f"the loss must be a single number with a gradient; it is {found}")
+        trainer.advance()
+        trainer.state()
+
+
+@contextmanager
+def _blaming(sweep: Sweep, who: str) -> Iterator[None]:
+    try:
+        with redirect_stdout(StringIO()):
+            yield
+    except (Exception, SystemExit) as error:
+        raise InputError(f"{who} failed on a few objects. {sweep.code.blame(error)}") from None
+
+
+def _small(world: WorldSpec, objects: int) -> WorldSpec:
+    return world.model_copy(update={"train_size": min(world.train_size, objects)})
+
+
+def _babble(world: WorldSpec, vocab_size: int, length: int, seed: int) -> Language:
+    symbols = seeded_integers("babble", seed).random_raw((world.train_size, length)) % vocab_size
+    return Language(symbols.astype(np.int16), training_objects(world))

@@ -1,1 +1,0 @@
-"""From a sweep to stored results: planning, Ray Tune, MLflow and progress."""

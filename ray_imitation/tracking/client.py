@@ -1,0 +1,84 @@
+"""The sweep's handle on the process that mirrors the store in MLflow. Nothing here can fail it."""
+
+import os
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import Any
+
+from ray_imitation.display import Display
+from ray_imitation.spec.trials import TrialSpec
+from ray_imitation.store.plan import Plan
+from ray_imitation.subprocesses import Child
+from ray_imitation.tracking.connection import environment_for
+
+OFF = "none"
+_SILENCE_SECONDS = 90  # after which MLflow is taken to hang
+_LATER = "Results are safe in the store, and the next run fills the gaps."
+
+
+class Tracker:
+    def __init__(self, child: Child | None, replies: SimpleQueue[Any], display: Display) -> None:
+        self._child, self._replies, self._display = child, replies, display
+
+    def replan(self, plan: Plan) -> None:
+        self._send("replan", plan)
+
+    def progress(self, spec: TrialSpec, points: list[dict[str, float]]) -> None:
+        self._send("progress", spec, points)
+
+    def finished(self, spec: TrialSpec) -> None:
+        self._send("finished", spec)
+
+    def failed(self, spec: TrialSpec) -> None:
+        self._send("failed", spec)
+
+    def complete(self, report: Path) -> None:
+        """Wait until the mirror is whole, for as long as it makes headway."""
+        self._send("complete", report)
+        deadline = time.monotonic() + _SILENCE_SECONDS
+        while self._child and time.monotonic() < deadline:
+            if self._listen(timeout=1):
+                deadline = time.monotonic() + _SILENCE_SECONDS
+            self._display.show("Updating MLflow", 1)
+        if self._child:
+            self._display.warn(f"Warning: MLflow does not answer. {_LATER}")
+
+    def _send(self, *message: object) -> None:
+        while self._child and self._listen(timeout=0):
+            pass
+        if self._child:
+            self._child.send(message)
+
+    def _listen(self, timeout: float) -> bool:
+        try:
+            kind, text = self._replies.get(timeout=timeout)
+        except Empty:
+            return False
+        if text:
+            self._display.warn(f"Warning: {text} {_LATER}")
+        if kind == "ended":
+            self._child = None
+        return True
+
+
+@contextmanager
+def tracking(uri: str | None, out: Path, display: Display) -> Iterator[Tracker]:
+    replies: SimpleQueue[Any] = SimpleQueue()
+    if uri == OFF:
+        yield Tracker(None, replies, display)
+        return
+    ended = ("ended", "the process that updates MLflow stopped.")
+    # Its output is dropped, since libraries print addresses with their passwords.
+    environment = environment_for(os.environ)
+    child = Child(
+        "ray_imitation.tracking.sync_main", environment, subprocess.DEVNULL, replies, ended
+    )
+    try:
+        child.send((uri, out))
+        yield Tracker(child, replies, display)
+    finally:
+        child.close(patience=3)

@@ -1,0 +1,55 @@
+"""The stored replication, the shipped experts and the documented figures agree."""
+
+import runpy
+import shutil
+from pathlib import Path
+
+import pytest
+
+from ray_imitation.game.world import training_objects
+from ray_imitation.metrics import topsim
+from ray_imitation.planning.expert_sources import import_experts
+from ray_imitation.spec.grid import load_sweep
+
+ROOT = Path(__file__).parents[2]
+REFRESH = runpy.run_path(str(ROOT / "docs" / "refresh_replication.py"))
+
+
+@pytest.fixture(scope="module")
+def results():
+    return REFRESH["stored_results"]()
+
+
+def test_the_documented_figures_are_the_stored_ones(results, launcher):
+    shutil.copytree(ROOT / "results" / "store", launcher.out / "store")
+    launcher.run("report", "paper-core", status=int(results.info.done < results.info.planned))
+    for page in REFRESH["PAGES"]:
+        text = page.read_text(encoding="utf-8")
+        assert "<!-- end -->" in text
+        assert REFRESH["refreshed"](page, results, launcher.out / "reports" / "paper-core") == text
+
+
+def test_the_stored_results_are_whole_and_small(results):
+    trials = ROOT / "results" / "store" / "trials"
+    assert len(list(trials.iterdir())) == results.info.done
+    kept = [path for path in trials.glob("*/*") if path.suffix != ".safetensors"]
+    assert sum(path.stat().st_size for path in kept) < 10e6
+
+
+def test_the_shipped_experts_are_those_of_paper(results):
+    population = load_sweep("headline").populations[0]
+    shipped = import_experts(population, [])
+    planned = load_sweep("paper").populations[0].expert_specs()
+    assert [expert.origin.id for expert in shipped] == [spec.id for spec in planned]
+    assert [expert.summary["topsim"] for expert in shipped] == results.experts["topsim"].tolist()
+    measured = topsim(training_objects(population.world), shipped[0].language.messages)
+    assert measured == pytest.approx(shipped[0].summary["topsim"])
+
+
+def test_paper_and_headline_reuse_the_stored_trials(results, launcher):
+    shutil.copytree(ROOT / "results" / "store", launcher.out / "store")
+    paper, headline = (
+        launcher.run("sweep", name, "--dry-run", "--json").json for name in ("paper", "headline")
+    )
+    assert paper["reused"] == results.info.done
+    assert headline["reused"] == headline["trials"]

@@ -1,0 +1,205 @@
+import re
+import subprocess
+import sys
+from dataclasses import replace
+from html.parser import HTMLParser
+from math import nan
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from ray_imitation.analysis.caveats import remarks
+from ray_imitation.analysis.claims import decide_claims
+from ray_imitation.analysis.figures import build_plots
+from ray_imitation.analysis.findings import findings
+from ray_imitation.analysis.page import render_page
+from ray_imitation.analysis.report import write_report
+from ray_imitation.analysis.results.frames import EXPERT_COLUMNS, TRIAL_COLUMNS
+from ray_imitation.analysis.tables import build_tables
+from ray_imitation.analysis.units import build_units
+from tests.support.generated_results import SV, Sweep, nested, paper_like, planted_values, rf
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+AWKWARD = "<b>$\\oops{$ & _中"
+BOTH = (SV, rf(0))
+PAPER_FIGURES = ["2", "3", "4", "a1", "c1", "c2", "d1", "d2", "d3", "e1", "e2", "e3"]
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.links, self.text = set(), [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.links += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def small(count=4, ks=(2,), objectives=BOTH, experts=None, values=None, **columns):
+    sweep = Sweep(curves=True)
+    names = sweep.add_experts(count, **experts or {})
+    for k in ks:
+        mixtures = (
+            [[name] for name in names] if k == 1 else nested(names, k, min(3, (count - k) // 2 + 1))
+        )
+        sweep.add_trials(mixtures, objectives, values or planted_values(sweep, 1), **columns)
+    return sweep
+
+
+def without_curves(results):
+    return replace(results, curves=results.curves[:0], samples=results.samples[:0])
+
+
+NO_ACCURACY = {name: nan for name in EXPERT_COLUMNS if name.endswith(("accuracy", "size"))}
+UNDEFINED = dict.fromkeys(("selection", "entropy", "skew", "imitator_topsim", "t99", "sol"), nan)
+ODD_SWEEPS = {
+    "nothing": lambda: Sweep().results(),
+    "one expert": lambda: small(1, ks=(1,)).results(),
+    "no trials": lambda: small(ks=()).results(),
+    "no topsim": lambda: small(
+        6, (1, 2, 3), experts={"topsim": nan}, values=lambda row: {}
+    ).results(),
+    "equal topsims": lambda: small(8, (1, 3), experts={"topsim": 1.0}).results(),
+    "nothing matched": lambda: small(8, (1, 2, 3), values=lambda row: UNDEFINED).results(),
+    "only Receivers": lambda: small(ks=(1, 2), role="receiver").results(),
+    "only supervised": lambda: small(8, (2, 3), [SV]).results(),
+    "only a large coeff": lambda: small(8, (2, 3), [rf(1)]).results(),
+    "plug-ins": lambda: small(6, (1, 2), [("mine:loss", nan), ("expected_reward", 0)]).results(),
+    "thirty at once": lambda: small(30, (30,)).results(),
+    "imported": lambda: small(ks=(1, 2), experts=NO_ACCURACY | {"source": "file"}).results(),
+    "no curves": lambda: without_curves(small(ks=(1, 2)).results()),
+    "second generation only": lambda: small(ks=(1, 2), generation=2).results(),
+}
+
+
+@pytest.fixture(scope="module")
+def full(tmp_path_factory):
+    results = paper_like(seeds=1, ks=(2, 4))
+    return results, write_report(results, tmp_path_factory.mktemp("report") / "new")
+
+
+def page_of(results):
+    """Everything but the drawing, which takes most of the time."""
+    units = build_units(results)
+    decisions, plots = decide_claims(units), build_plots(units)
+    tables = build_tables(units, decisions)
+    return Page(render_page(units, decisions, tables, plots, dict.fromkeys(plots, b"")))
+
+
+def test_every_figure_and_table_of_the_paper_is_written(full):
+    folder = full[1].parent
+    assert {path.name for path in folder.iterdir()} == {"report.html", "figures", "tables"}
+    for name in PAPER_FIGURES:
+        assert (folder / f"figures/figure_{name}.pdf").read_bytes().startswith(b"%PDF")
+        assert (folder / f"figures/figure_{name}.png").read_bytes().startswith(b"\x89PNG")
+    for name in ("1", "a1", "a2", "c1"):
+        assert len(pd.read_csv(folder / f"tables/table_{name}.csv"))
+        assert "\\toprule" in (folder / f"tables/table_{name}.tex").read_text("utf-8")
+        assert "| :--- |" in (folder / f"tables/table_{name}.md").read_text("utf-8")
+
+
+def test_the_data_are_written_as_they_are(full):
+    results, path = full
+    written = pd.read_csv(path.parent / "tables/trials.csv")
+    assert list(written.columns) == list(TRIAL_COLUMNS)
+    np.testing.assert_allclose(written["selection"], results.trials["selection"])
+
+
+def test_the_page_needs_no_network_and_its_links_lead_somewhere(full):
+    html = full[1].read_text("utf-8")
+    page = Page(html)
+    assert "script" not in page.tags
+    assert sum(link.startswith("data:image/png") for link in page.links) == len(PAPER_FIGURES)
+    for link in page.links:
+        assert link.startswith("data:") or f'id="{link.removeprefix("#")}"' in html
+    assert "not the paper's" not in page.text and "unfinished" not in page.text
+
+
+def test_the_page_and_each_table_say_when_the_world_differs_or_trials_are_missing(tmp_path):
+    sweep = small(ks=(), experts={"settings": {"world": {"attributes": 4}}})
+    results = sweep.results(planned=10, failed=1, missing_by_study={"receivers": 6})
+    text = Page(write_report(results, tmp_path).read_text("utf-8")).text
+    for expected in (
+        "world.attributes is 4 (paper: 6)",
+        "4 of 10 trials",
+        "Not run: receivers (6)",
+    ):
+        assert expected in text
+    caption = (tmp_path / "tables/table_a2.tex").read_text("utf-8")
+    assert "unfinished" in caption and "not the paper's world" in caption
+
+
+@pytest.mark.parametrize("name", ODD_SWEEPS)
+def test_odd_sweeps_get_a_report_without_false_verdicts(name):
+    results = ODD_SWEEPS[name]()
+    assert not re.search(r"\b(nan|inf|None)\b", page_of(results).text)
+    _, claims = findings(results)[-1]
+    assert not {"supported", "contradicted"} & set(claims["verdict"][2:7])
+
+
+def test_a_new_report_removes_only_what_an_earlier_one_left(tmp_path):
+    write_report(small(ks=()).results(), tmp_path)
+    assert (tmp_path / "figures/figure_a1.png").exists()
+    (tmp_path / "figures/mine.png").write_bytes(b"")
+    write_report(Sweep().results(), tmp_path)
+    assert [path.name for path in (tmp_path / "figures").iterdir()] == ["mine.png"]
+    assert not (tmp_path / "tables/table_a2.csv").exists()
+    assert (tmp_path / "tables/trials.csv").read_text().strip() == ",".join(TRIAL_COLUMNS)
+
+
+def test_a_failure_leaves_the_earlier_report_whole(tmp_path):
+    results = Sweep().results()
+    before = write_report(results, tmp_path).read_bytes()
+    with pytest.raises(KeyError):
+        write_report(replace(small(ks=()).results(), samples=pd.DataFrame()), tmp_path)
+    assert (tmp_path / "report.html").read_bytes() == before
+    assert {path.name for path in tmp_path.iterdir()} == {"report.html", "figures", "tables"}
+    assert not list((tmp_path / "figures").iterdir())
+
+
+def test_users_text_stays_text(tmp_path):
+    experts = {"population": AWKWARD, "prefix": AWKWARD, AWKWARD: [1.0, 2.0, 3.0, 4.0]}
+    sweep = small(objectives=[(AWKWARD, nan)], experts=experts, rank_by=AWKWARD, variant=AWKWARD)
+    results = sweep.results(name=AWKWARD, measures=(AWKWARD,), notices=(AWKWARD,), command=AWKWARD)
+    page = Page(write_report(results, tmp_path).read_text("utf-8"))
+    assert "b" not in page.tags and f"Sweep {AWKWARD}" in page.text
+
+
+def test_a_run_that_ends_on_a_swing_is_pointed_out():
+    results = paper_like(seeds=1, ks=(2,))
+    assert not remarks(build_units(results))
+    curves, by_k = results.curves.copy(), results.trials.groupby("k")["trial"].unique()
+    accuracies = curves[curves["metric"] == "accuracy"]
+    for trial, swing in ((by_k[2][0], -0.15), (by_k[2][1], 0.05), (by_k[1][0], -0.5)):
+        own = accuracies[accuracies["trial"] == trial]
+        curves.loc[own.index[own["epoch"] == own["epoch"].max()], "value"] += swing
+    (remark,) = remarks(build_units(replace(results, curves=curves)))
+    assert remark.startswith("In 1 trial, ")
+
+
+def test_findings_fit_a_terminal_and_give_the_weight_on_the_top_expert():
+    sweep = small(8, values=lambda row: {"selection": 0.6 * (row["objective"] == "reinforce")})
+    (_, followed), (_, claims) = findings(sweep.results())
+    assert followed[["objective", "n", "top weight", "selection"]].to_numpy().tolist() == [
+        ["RF λ=0", "3", "0.80", "0.60"],
+        ["SV", "3", "0.50", "0.00"],
+    ]
+    assert claims["verdict"][2] == "supported"
+    for _, table in findings(paper_like(-1, seeds=1, curves=False, ks=(2, 3))):
+        widths = [max(len(name), *map(len, table[name])) for name in table]
+        assert sum(widths) + 3 * len(widths) + 1 <= 80
+
+
+def test_the_analysis_imports_nothing_heavy():
+    code = (
+        "import sys, ray_imitation.analysis.findings; assert 'matplotlib' not in sys.modules;"
+        "import ray_imitation.analysis.report;"
+        "assert not {'torch', 'ray', 'mlflow'} & {*sys.modules}"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)

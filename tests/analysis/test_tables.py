@@ -1,0 +1,178 @@
+from math import isnan, nan
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from ray_imitation.analysis import published
+from ray_imitation.analysis.tables import agreement, ease, experts, selection, trends
+from ray_imitation.analysis.units import build_units
+from tests.support.generated_results import SV, Sweep, nested, planted_values, rf
+
+
+def row_of(table, /, **where):
+    frame = table.frame
+    (row,) = frame[np.all([frame[name] == value for name, value in where.items()], axis=0)].to_dict(
+        "records"
+    )
+    return row
+
+
+@pytest.fixture(scope="module")
+def ease_results():
+    sweep = Sweep()
+    alone = [[name] for name in sweep.add_experts(12)]
+    for role in ("sender", "receiver"):
+        sweep.add_trials(alone, [SV, rf(0.1)], planted_values(sweep, 1), seeds=2, role=role)
+    return sweep.results()
+
+
+def test_table_1_correlates_means_over_seeds(ease_results):
+    trials = ease_results.trials.query("role == 'receiver' and objective == 'supervised'")
+    times = trials.groupby("mixture")["t99"].mean()
+    topsim = ease_results.experts.set_index("expert")["topsim"][times.index]
+    row = row_of(
+        ease.table_1(build_units(ease_results)), role="receiver", condition="SV", ease="t99"
+    )
+    assert (row["n"], row["censored"]) == (12, 0)
+    assert row["spearman"] == pytest.approx(stats.spearmanr(topsim, times).statistic)
+    assert row["pearson"] == pytest.approx(stats.pearsonr(topsim, times).statistic)
+    assert (row["published_spearman"], row["published_pearson"]) == (-0.80, -0.80)
+
+
+def test_table_c1_shows_each_number_in_its_own_cell(ease_results):
+    table = ease.table_c1(build_units(ease_results))
+    row = row_of(table, role="sender", condition="RF λ=0.1", ease="sol", measure="bosdis")
+    shown = table.display.query("objective == 'RF λ=0.1' and measure == 'bosdis'")
+    ours = [
+        f"{row[name]:.2f}{row[f'{name}_stars']}".replace("-", "−")
+        for name in ("spearman", "pearson")
+    ]
+    assert list(shown["SOL, S"]) == [f"{ours[0]} (0.71)", f"{ours[1]} (0.75)"]
+
+
+def test_one_censored_seed_censors_its_expert():
+    sweep = Sweep()
+    names = sweep.add_experts(8)
+
+    def values(row):
+        rank = names.index(row["mixture"])
+        return {"t99": nan if (rank, row["seed"]) == (7, 1) else 100 - rank, "t90": 50 - rank}
+
+    sweep.add_trials([[name] for name in names], [SV], values, seeds=2)
+    units = build_units(sweep.results())
+    row = row_of(ease.table_1(units), ease="t99")
+    assert (row["n"], row["censored"], row["pearson_withheld"]) == (8, 1, "censored")
+    assert row["spearman"] == pytest.approx(
+        stats.spearmanr(range(8), [7, 6, 5, 4, 3, 2, 1, 8]).statistic
+    )
+    assert isnan(row["pearson"])
+    summary = row_of(ease.ease_summary(units), ease="t99")
+    assert (summary["censored_runs"], summary["runs"], summary["median"]) == (1, 16, 97.5)
+    assert isnan(summary["mean"])
+    assert row_of(ease.table_1(units), ease="t90")["spearman"] == pytest.approx(-1)
+
+
+def test_holding_accuracy_constant_removes_what_accuracy_explains():
+    sweep = Sweep()
+    names = sweep.add_experts(100)
+
+    def values(row):
+        return {
+            "sol": sweep.by_name[row["mixture"]]["validation_object_accuracy"] + sweep.noise(0.003)
+        }
+
+    sweep.add_trials([[name] for name in names], [SV], values)
+    row = row_of(ease.ease_given_accuracy(build_units(sweep.results())), ease="sol")
+    assert row["spearman"] > 0.5 and abs(row["partial"]) < 0.33
+
+
+def test_pearson_is_withheld_for_a_measure_that_is_not_normal():
+    sweep = Sweep()
+    sweep.add_experts(30, posdis=[*np.linspace(0.1, 0.11, 29), 0.9])
+    units = build_units(sweep.results())
+    row = row_of(experts.table_a1(units), measure="posdis")
+    assert row["pearson_withheld"] == "not normal" and isnan(row["pearson"])
+    assert (
+        row_of(experts.normality_tests(units), variable="posdis")["pearson_shown"]
+        == "no, not normal"
+    )
+
+
+def test_table_a2_gives_mean_and_deviation_and_explains_zero_shot():
+    sweep = Sweep()
+    sweep.add_experts(3, zero_shot_object_accuracy=[0.5, 0.6, 0.7])
+    table = experts.table_a2(build_units(sweep.results()))
+    row = table.display.set_index("accuracy").loc["zero-shot, per object"]
+    assert (row["mean ± sd"], row["published"]) == ("0.600 ± 0.100", "0.28 ± 0.05 †")
+    assert "0.458" in table.caption
+
+
+def test_the_comparison_with_the_published_tables_leaves_out_zero_shot():
+    sweep = Sweep()
+    columns = {name: mean for name, (mean, _) in published.ACCURACY.items()}
+    sweep.add_experts(
+        3, **columns | {"generalization_object_accuracy": 0.77, "zero_shot_object_accuracy": 0.9}
+    )
+    units = build_units(sweep.results())
+    row = row_of(
+        agreement.against_published(units, {"table_a2": experts.table_a2(units)}), table="Table A.2"
+    )
+    assert (row["cells"], row["over_threshold"]) == (4, 1)
+    assert row["mean_absolute_deviation"] == pytest.approx(0.05)
+
+
+def test_intervals_over_seeds_and_over_mixtures_differ():
+    sweep = Sweep()
+    names = sweep.add_experts(6)
+
+    def values(row):
+        return {"selection": 0.2 * names.index(row["mixture"][:3]) + 0.01 * row["seed"]}
+
+    sweep.add_trials(nested(names, 2, 3), [SV], values, seeds=3)
+    units = build_units(sweep.results())
+    overall = row_of(selection.selection(units), k=2)
+    expected = stats.ttest_1samp([0.01, 0.21, 0.41], 0).confidence_interval()
+    assert (overall["selection_t_low"], overall["selection_t_high"]) == pytest.approx(expected)
+    assert overall["top_weight"] == pytest.approx(0.605, abs=1e-3)
+    one = row_of(selection.selection_by_mixture(units), mixture="e01+e04")
+    expected = stats.ttest_1samp([0.2, 0.21, 0.22], 0).confidence_interval()
+    assert (one["selection_low"], one["selection_high"]) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("supervised", "ratio"), [(-2, 6), (0, nan)])
+def test_the_ratio_of_slopes_needs_a_supervised_slope(supervised, ratio):
+    sweep = Sweep()
+    sweep.add_trials(
+        nested(sweep.add_experts(16), 2, 8),
+        [SV, rf(0)],
+        lambda row: {
+            "skew": row["rank_spread"] * (supervised if row["objective"] == "supervised" else -12)
+        },
+    )
+    row = row_of(
+        trends.spread_slopes(build_units(sweep.results())), condition="RF λ=0", outcome="skew"
+    )
+    assert (row["slope"], row["ratio"]) == pytest.approx((-12, ratio), nan_ok=True)
+
+
+def test_one_trial_ranked_in_two_ways_keeps_each_rankings_weights():
+    sweep = Sweep()
+    low, high = sweep.add_experts(2, symbol_entropy=[3.0, 2.0])
+    sweep.add_trials([[low, high]], [SV], lambda row: {"selection": 0.6})
+    sweep.add_trials([[high, low]], [SV], lambda row: {"selection": -0.6}, rank_by="symbol_entropy")
+    frame = selection.selection(build_units(sweep.results())).frame
+    assert list(frame["rank_by"]) == ["topsim", "symbol_entropy"]
+    assert list(frame["top_weight"]) == pytest.approx([0.8, 0.2], abs=1e-3)
+
+
+def test_tables_gain_a_column_for_a_setting_that_varies():
+    sweep = Sweep()
+    for size in (64, 128):
+        names = sweep.add_experts(4, f"hidden_size={size}", prefix=f"h{size}-")
+        sweep.add_trials(nested(names, 2, 2), [SV], hidden_size=size)
+    units = build_units(sweep.results(axes=("hidden_size",)))
+    table = selection.selection(units)
+    assert list(table.frame["hidden_size"]) == [64, 128]
+    assert list(table.display["population"]) == ["hidden_size=64", "hidden_size=128"]
+    assert set(experts.table_a1(units).frame["n"]) == {4}

@@ -1,0 +1,108 @@
+"""Clusters made with `ray start`, with no shared disk and no package on the workers."""
+
+import json
+import sys
+
+import pytest
+
+from tests.support.hosts import HEAD, RAY, Hosts
+from tests.support.observations import assert_mirrored, checkpoints, client_of, records, tables
+from tests.support.processes import require_namespaces
+
+pytestmark = pytest.mark.slow
+
+STUDIES = {"selection": {"objective": "troubles:paced", "seeds": 3, "epochs": 60}}
+SWEEP = ["sweep", "mine.yaml", "--json", "--checkpoint-seconds", "0.5"]
+NO_DASHBOARD = "--include-dashboard=false"
+
+
+@pytest.fixture
+def hosts(launcher):
+    require_namespaces()
+    launcher.write_sweep(studies=STUDIES)
+    with Hosts(launcher, 3) as hosts:
+        yield hosts
+
+
+def test_a_lost_node_and_a_killed_driver_change_no_result(hosts, launcher):
+    hosts.start_head(NO_DASHBOARD)
+    workers = [hosts.start_worker(host, TROUBLE_PAUSE="0.08") for host in (1, 2)]
+    out = launcher.out
+
+    sweep = hosts.drive(*SWEEP, "--address", HEAD)
+    sweep.until(lambda: len(records(out, "expert-*")) == 4)
+    sweep.until(lambda: len(checkpoints(out)) == 2)
+    workers[0].end()
+    sweep.until(lambda: "lost its worker" in sweep.stderr and records(out, "*paced*"))
+    sweep.until(lambda: checkpoints(out))
+    sweep.kill()
+    assert "Running up to 2 at once" in sweep.stderr
+    kept = len(records(out))
+
+    again = hosts.drive(*SWEEP, RAY_ADDRESS=HEAD)
+    again.until(lambda: "Running up to 1 at once" in again.stderr)
+    hosts.start_worker(1)
+    assert (again.wait().json["reused"], again.json["trained"]) == (kept, 14 - kept)
+    assert "Running up to 2 at once" in again.stderr
+    assert any(record["provenance"]["resumed_at"] for record in records(out))
+    assert_mirrored(client_of(out), out, "mine")
+
+    launcher.run(*SWEEP, "--out", "local", "--tracking-uri", "none")
+    assert tables(out) == tables(launcher.folder / "local")
+
+
+def test_an_empty_cluster_is_refused_or_waited_for(hosts):
+    hosts.start_head(NO_DASHBOARD)
+    flags = ["--tracking-uri", "none", "--address"]
+    assert "no Ray cluster answers" in hosts.drive(*SWEEP, *flags, "10.77.0.1:1").wait(2).stderr
+    assert "1 × (0 CPU, 0 GPU)" in hosts.drive(*SWEEP, *flags, HEAD).wait(2).stderr
+    sweep = hosts.drive(*SWEEP, *flags, "auto", "--wait-for-nodes")
+    sweep.until(lambda: "Waiting for a node" in sweep.stderr)
+    hosts.start_worker(1)
+    assert sweep.wait().json["trained"] == 14
+
+
+def test_another_version_of_ray_gets_a_plain_message(hosts, launcher):
+    # The head is this Ray under another number, which is all that the check looks at.
+    disguise = "import ray; ray.__version__ = '2.0.0'; from ray.scripts.scripts import main; main()"
+    flags = ["--head", "--block", NO_DASHBOARD, "--node-ip-address=10.77.0.1", "--port=6379"]
+    head = hosts.spawn(sys.executable, "-uc", disguise, "start", *flags)
+    head.until(lambda: "Ray runtime started" in head.stdout)
+    refused = hosts.drive(*SWEEP, "--tracking-uri", "none", "--address", HEAD).wait(2)
+    assert "2.0.0" in refused.stderr
+    assert "Install the same versions" in refused.stderr
+    assert "Traceback" not in refused.stderr
+
+
+def test_ray_job_submit(hosts, launcher):
+    hosts.start_head()
+    hosts.start_worker(1)
+    (upload := launcher.folder / "upload").mkdir()
+    for name in ("mine.yaml", "troubles.py"):
+        (launcher.folder / name).rename(upload / name)
+    words = [RAY, "job", "submit", "--address=http://127.0.0.1:8265", "--working-dir=upload", "--"]
+    words += ["python", "-m", "ray_imitation.sweep", "mine.yaml"]
+    assert "which Ray deletes" in hosts.spawn(*words).wait(1).stdout
+    assert "14 trained" in hosts.spawn(*words, "--out", launcher.out).wait().stdout
+    assert_mirrored(client_of(launcher.out), launcher.out, "mine")
+
+
+def test_an_autoscaling_cluster_is_waited_for(hosts, launcher):
+    # Ray's own autoscaler, with the provider whose nodes are processes.
+    head = {"resources": {"CPU": 0}, "node_config": {}, "max_workers": 0}
+    worker = {"resources": {"CPU": 1}, "node_config": {}, "min_workers": 0, "max_workers": 2}
+    provider = {"type": "fake_multinode", "use_node_id_as_ip": True}
+    provider |= {"disable_node_updaters": True, "disable_launch_config_check": True}
+    config = {"cluster_name": "test", "provider": provider, "max_workers": 2, "auth": {}}
+    config |= {"available_node_types": {"ray.head.default": head, "small": worker}}
+    config |= {"head_node_type": "ray.head.default", "idle_timeout_minutes": 5}
+    commands = ("initialization", "setup", "head_setup", "worker_setup")
+    config |= {f"{kind}_commands": [] for kind in (*commands, "head_start_ray", "worker_start_ray")}
+    config |= {"file_mounts": {}, "cluster_synced_files": [], "upscaling_speed": 1.0}
+    # The cluster launcher leaves it under this name.
+    path = hosts.temporary / "home" / "ray_bootstrap_config.yaml"
+    path.write_text(json.dumps(config))
+    hosts.start_head(NO_DASHBOARD, f"--autoscaling-config={path}", RAY_FAKE_CLUSTER="1")
+    sweep = hosts.drive(*SWEEP, "--tracking-uri", "none", "--address", HEAD)
+    assert sweep.wait().json["trained"] == 14
+    assert "Waiting for a node" in sweep.stderr

@@ -1,0 +1,177 @@
+"""Whatever dies, no finished trial is lost and no result changes."""
+
+import signal
+
+import pytest
+
+from tests.support.observations import (
+    assert_mirrored,
+    checkpoints,
+    client_of,
+    records,
+    runs_of,
+    tables,
+)
+from tests.support.processes import PROGRAM, Launcher, require_namespaces, wait_until
+
+pytestmark = pytest.mark.slow
+
+PACED = {"selection": {"objective": "troubles:paced", "seeds": 2, "epochs": 60}, "ease": None}
+SWEEP = ["sweep", "mine.yaml", "--json", "--checkpoint-seconds", "0.3"]
+UNTRACKED = [*SWEEP, "--tracking-uri", "none"]
+SLOWLY = {"TROUBLE_PAUSE": "0.5"}  # a minute for a trial
+
+
+@pytest.fixture(scope="module")
+def undisturbed(tmp_path_factory):
+    with Launcher(tmp_path_factory.mktemp("undisturbed")) as launcher:
+        launcher.write_sweep(studies=PACED)
+        return tables(launcher.run(*UNTRACKED).out)
+
+
+def until_an_imitator_is_saved(sweep):
+    sweep.until(lambda: len(records(sweep.out)) >= 4)
+    sweep.until(lambda: checkpoints(sweep.out))
+
+
+def resumed(out):
+    return [record for record in records(out) if record["provenance"]["resumed_at"]]
+
+
+def test_kill_9_of_the_driver_again_and_again(launcher, undisturbed):
+    launcher.write_sweep(studies=PACED)
+    out = launcher.out
+    moments = [
+        lambda: (out / "store" / "format.json").exists(),
+        lambda: (out / "mlflow.db.new").exists(),
+        lambda: records(out),
+        lambda: len(records(out)) >= 4 and checkpoints(out),
+    ]
+    for moment in moments:
+        sweep = launcher.start(*SWEEP, **SLOWLY)
+        sweep.until(moment, pause=0.02)
+        sweep.kill()
+        wait_until(lambda sweep=sweep: not sweep.descendants(), seconds=30)
+    kept = len(records(out))
+    summary = launcher.run(*SWEEP).json
+    assert (summary["reused"], summary["trained"]) == (kept, 8 - kept)
+    assert resumed(out)
+    assert tables(out) == undisturbed
+    assert_mirrored(client_of(out), out, "mine")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_says_how_to_go_on_and_leaves_no_process(smoke_copy, launcher, number):
+    launcher.write_sweep(studies=PACED)
+    sweep, client = launcher.start(*SWEEP, **SLOWLY), client_of(smoke_copy)
+
+    def live_runs():
+        return [run for run in runs_of(client, "mine") if run.info.status == "RUNNING"]
+
+    sweep.until(lambda: any(run.data.metrics for run in live_runs()), pause=0.5)
+    sweep.until(lambda: launcher.run("status", "mine", "--json", status=1).json["running"])
+    second = launcher.run("sweep", "smoke", status=2)
+    assert "another sweep is running" in second.stderr
+
+    sweep.process.send_signal(number)
+    sweep.wait(130)
+    assert "run the same command again" in sweep.stderr
+    assert "Traceback" not in sweep.stderr
+    assert sweep.descendants() == []
+    assert live_runs() == []
+    assert launcher.run("status", "mine", "--json", status=1).json["running"] == 0
+
+
+def test_a_killed_worker_is_retried_from_its_checkpoint(launcher, undisturbed):
+    launcher.write_sweep(studies=PACED)
+    sweep = launcher.start(*UNTRACKED, TROUBLE_PAUSE="0.04")
+    until_an_imitator_is_saved(sweep)
+    for process in sweep.descendants():
+        if "Trainable" in " ".join(process.cmdline()):
+            process.kill()
+    assert sweep.wait().json["failed"] == 0
+    assert "lost its worker" in sweep.stderr
+    assert resumed(launcher.out)
+    assert tables(launcher.out) == undisturbed
+
+
+@pytest.mark.parametrize("victim", ["raylet", "gcs_server", "ray_imitation.execution.tune_main"])
+def test_the_death_of_the_local_ray_ends_the_sweep_plainly(smoke_copy, launcher, victim):
+    launcher.write_sweep(studies=PACED)
+    sweep = launcher.start(*UNTRACKED, **SLOWLY)
+    sweep.until(lambda: checkpoints(smoke_copy))
+    (process,) = (p for p in sweep.descendants() if p.name() == victim or victim in p.cmdline())
+    process.kill()
+    assert "Ray" in sweep.wait(1).stderr.splitlines()[-1]
+    wait_until(lambda: not sweep.descendants(), seconds=30)
+
+
+def test_a_trial_that_raises_is_not_retried_until_the_next_run(smoke_copy, launcher):
+    study = {"role": "sender", "objective": ["troubles:raising", "expected_reward"]}
+    launcher.write_sweep(studies={"selection": study})
+    log = launcher.folder / "attempts"
+    first = launcher.run(*SWEEP, status=1, TROUBLE_LOG=str(log))
+    assert (first.json["trained"], first.json["failed"]) == (1, 1)
+    assert log.read_text() == "attempt\n"
+    status = launcher.run("status", "mine.yaml", status=1).stdout
+    assert "ValueError: planted fault" in status
+    assert "troubles.py, line" in status
+    statuses = [run.info.status for run in runs_of(client_of(smoke_copy), "mine")]
+    assert statuses.count("FAILED") == 1
+
+    assert launcher.run(*SWEEP).json["trained"] == 1
+    assert "0 failed" in launcher.run("status", "mine.yaml").stdout
+    assert [run.info.status for run in runs_of(client_of(smoke_copy), "mine")] == ["FINISHED"] * 10
+
+
+def test_a_trial_that_always_kills_its_worker_fails_in_the_end(smoke_copy, launcher):
+    study = {"role": "sender", "objective": "troubles:crashing"}
+    launcher.write_sweep(studies={"selection": study})
+    assert "died 4 times in a row" in launcher.run(*UNTRACKED, status=1).stderr
+
+
+def test_no_mixture_is_drawn_while_an_expert_has_failed(launcher):
+    launcher.write_sweep(agents={"use": "troubles:first_agent_fails"})
+    first = launcher.run(*UNTRACKED, status=1, TROUBLE_LOG=str(launcher.folder / "marker"))
+    assert [first.json[key] for key in ("trained", "failed", "missing")] == [3, 1, 8]
+    assert "runs on the reference" in first.stderr
+    assert {record["spec"]["stage"] for record in records(launcher.out)} == {"expert"}
+    assert launcher.run(*UNTRACKED).json["trained"] == 9
+
+
+def test_damaged_results_are_set_aside_and_trained_again(smoke_copy, launcher):
+    before, trials = tables(smoke_copy, "smoke"), smoke_copy / "store" / "trials"
+    truncated = next(trials.glob("expert-*/outputs.parquet"))
+    truncated.write_bytes(truncated.read_bytes()[:100])
+    edited = next(trials.glob("sender-*/record.json"))
+    edited.write_text(edited.read_text().replace('"distinct_messages": ', '"distinct_messages": 1'))
+    assert len(launcher.run("status", "smoke", "--json", status=1).json["damaged"]) == 2
+
+    again = launcher.run("sweep", "smoke", "--json")
+    assert again.json["trained"] == again.stderr.count("is set aside") == 2
+    assert len(list((smoke_copy / "store" / "damaged").iterdir())) == 2
+    assert tables(smoke_copy, "smoke") == before
+    assert_mirrored(client_of(smoke_copy), smoke_copy, "smoke")
+
+
+def test_a_full_disk_loses_nothing(launcher, undisturbed):
+    require_namespaces()
+    launcher.write_sweep(studies=PACED)
+    script = """
+        mkdir small && mount -t tmpfs -o size=40m tmpfs small
+        TROUBLE_PAUSE=0.5 "$@" --out small &
+        until ls small/store/trials/expert-*/record.json >/dev/null 2>&1; do sleep 0.1; done
+        sweep=$!
+        # Again and again, since the sweep frees the checkpoints of the trials that it commits.
+        (while :; do cat /dev/zero >>small/filler; sleep 0.1; done) 2>/dev/null &
+        wait $sweep; echo "first: $?" >&2
+        kill $!; wait
+        rm small/filler
+        "$@" --out small && cp -r small runs
+    """
+    done = launcher.spawn("unshare", "--mount", "sh", "-c", script, "sh", *PROGRAM, *SWEEP).wait()
+    assert "is full. Finished trials are safe" in done.stderr
+    assert "first: 1" in done.stderr
+    assert "Traceback" not in done.stderr
+    assert done.json["reused"] > 0
+    assert tables(launcher.out) == undisturbed

@@ -1,0 +1,59 @@
+"""The private Ray of a local sweep: what it touches, and how it shares out processors."""
+
+import ipaddress
+import re
+
+import pytest
+
+from tests.support.observations import records
+from tests.support.processes import QUIET_LIBRARIES, require_namespaces
+
+pytestmark = pytest.mark.slow
+
+# The driver tries a plug-in out, and so imports PyTorch too.
+WITH_A_PLUG_IN = {"ease": {"objective": "troubles:paced"}}
+
+
+def test_a_local_sweep_keeps_to_loopback_and_to_its_folders(launcher):
+    require_namespaces("strace")
+    for name in ("home", "cache"):
+        (launcher.folder / name).mkdir()
+    # The trace shows attempts too, which the namespace stops from getting anywhere.
+    script = """
+        ip link set lo up && mount -t tmpfs tmpfs /var/tmp && mount -t tmpfs tmpfs /dev/shm
+        strace --seccomp-bpf -f -qq -e trace=bind,connect,sendto,sendmsg,sendmmsg -o trace "$@"
+        find /var/tmp /dev/shm -mindepth 1 > left
+    """
+    done = launcher.run(
+        *("sweep", launcher.write_sweep(studies=WITH_A_PLUG_IN), "--json"),
+        inside=["unshare", "--net", "--mount", "sh", "-ec", script, "sh"],
+        HOME=str(launcher.folder / "home"),
+        TMPDIR="/var/tmp",
+        XDG_CACHE_HOME=str(launcher.folder / "cache"),
+        **dict.fromkeys(QUIET_LIBRARIES),  # the product must see to these itself
+    )
+    assert done.json["trained"] == 12
+    trace = (launcher.folder / "trace").read_text()
+    found = re.findall(r'(?:inet_addr\(|inet_pton\(AF_INET6, )"([^"]+)"', trace)
+    addresses = {ipaddress.ip_address(each.removeprefix("::ffff:")) for each in found}
+    assert addresses
+    assert [address for address in addresses if not address.is_loopback] == []
+    assert (launcher.folder / "left").read_text() == ""
+    assert list((launcher.folder / "home").iterdir()) == []
+    assert list((launcher.folder / "cache").glob("ray-imitation/kernels-*/*/*.nbi"))
+    assert done.descendants() == []
+
+
+def test_trials_share_logical_gpus(launcher):
+    sweep = launcher.write_sweep(studies={"selection": None, "ease": None}, experts={"epochs": 900})
+    flags = ["--gpus-per-trial", "0.5", "--cpus-per-trial", "0.25", "--tracking-uri", "none"]
+    cards = {"RAY_OVERRIDE_RESOURCES": '{"GPU": 2}', "CUDA_VISIBLE_DEVICES": None}
+    done = launcher.run("sweep", sweep, *flags, **cards)
+    assert "Running up to 4 at once" in done.stderr
+    assert {record["provenance"]["assigned_gpu"] for record in records(launcher.out)} == {"0", "1"}
+
+
+def test_a_request_that_no_node_can_meet_is_refused(launcher):
+    done = launcher.run("sweep", "smoke", "--cpus-per-trial", "4096", status=2)
+    assert re.search(r"asks for 4096 CPU.*The nodes are: 1 × \(\d+ CPU", done.stderr)
+    assert done.descendants() == []

@@ -1,0 +1,123 @@
+import dataclasses
+import json
+
+import numpy as np
+import pytest
+import torch
+
+from ray_imitation.execution.worker import TrialRun
+from ray_imitation.game.synthetic import synthetic_language
+from ray_imitation.game.training import DivergedError, to_array
+from ray_imitation.game.weights import sender_weights
+from ray_imitation.game.world import zero_shot_objects
+from ray_imitation.metrics import topsim
+from ray_imitation.spec.grid import load_sweep
+from tests.support.trials import DEVICES, expert_job, finish, imitation_job, trainer_of
+
+SHORT = {"epochs": 6, "evaluate_every": 2}
+JOBS = {
+    "expert": lambda: expert_job(experts=SHORT, training={"shuffle": True}),
+    "reference expert": lambda: expert_job("reference", experts=SHORT),
+    "sender": lambda: imitation_job({"role": "sender", "evaluate_every": 1}),
+    "lstm receiver": lambda: imitation_job({"role": "receiver", "agents": {"use": "lstm"}}),
+}
+
+
+def without_provenance(files):
+    record = json.loads(files["record.json"])
+    return record["summary"], record["files"]
+
+
+def trained(job, device="cpu"):
+    training = trainer_of(job, device)
+    while not training.finished:
+        training.advance()
+    return training
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("kind", JOBS)
+def test_a_trial_resumed_after_every_epoch_ends_the_same(kind, device):
+    has_gpu = device == "cuda"
+    job = dataclasses.replace(JOBS[kind](), checkpoint_seconds=1e-9)
+    whole = finish(job, has_gpu)
+    for _ in range(job.spec.epochs):
+        torch.rand(3, device=device)  # as another trial on the same worker would
+        job = dataclasses.replace(job, checkpoint=TrialRun(job, has_gpu).advance(0).checkpoint)
+    resumed = finish(job, has_gpu)
+    assert json.loads(resumed["record.json"])["provenance"]["resumed_at"] == [1, 2, 3, 4, 5, 6]
+    assert without_provenance(resumed) == without_provenance(whole)
+
+
+def test_no_two_agents_start_from_the_same_weights():
+    jobs = [expert_job(), expert_job(seed=1), imitation_job({}), imitation_job({"seeds": [1]})]
+    heads = [trainer_of(job, "cpu").agents["sender"].head.weight for job in jobs]
+    assert len({head.detach().numpy().tobytes() for head in heads}) == 4
+
+
+def test_an_epoch_is_one_pass_with_a_short_last_batch():
+    for shuffle in (False, True):
+        job = expert_job(training={"batch_size": 20, "shuffle": shuffle})
+        training = trainer_of(job, "cpu")
+        batches = [torch.arange(48)[rows].tolist() for rows in training._batches()]
+        order = [row for batch in batches for row in batch]
+        assert list(map(len, batches)) == [20, 20, 8]
+        assert sorted(order) == list(range(48))
+        assert (order != sorted(order)) == shuffle
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("backend", ["tuned", "reference"])
+def test_a_run_that_diverges_fails_with_that_cause(backend, device):
+    with pytest.raises(DivergedError, match="diverged to NaN"):
+        trained(expert_job(backend, training={"learning_rate": 1e30}), device)
+
+
+def test_an_experts_accuracies_equal_a_count_by_hand():
+    training = trained(expert_job(experts={"epochs": 150}))
+    summary = training.finish().summary.values
+    objects = zero_shot_objects(training.spec.world, 1000)
+    spoken = training.messages_for(training.one_hot(training.on_device(objects)))
+    pairs = zip(objects.tolist(), training.reconstructions_of(spoken).tolist(), strict=True)
+    seen = [[a == b for a, b in zip(*pair, strict=True) if a != 0] for pair in pairs]
+    assert summary["zero_shot_attribute_accuracy"] == pytest.approx(np.mean(seen))
+    assert summary["zero_shot_object_accuracy"] == pytest.approx(np.mean(np.all(seen, axis=1)))
+    assert (summary["zero_shot_size"], summary["generalization_size"]) == (48, 16)
+    assert summary["held_out_attribute_accuracy"] == 0
+    assert summary["validation_attribute_accuracy"] > 0.5  # chance is 0.25
+
+
+def test_a_receiver_learns_the_reconstruction_and_not_the_object():
+    job = imitation_job({"role": "receiver", "objective": "supervised", "epochs": 200}, 1)
+    training = trained(job)
+    answers = training.finish().arrays["reconstruction0"]
+    assert (answers == job.languages[0].reconstructions).mean() > 0.9
+    assert (answers == to_array(training.objects)).mean() < 0.5
+
+
+def test_a_senders_curves_are_of_free_running_messages():
+    job = imitation_job({"topsim_sample": 30, "epochs": 30})
+    training = trained(job)
+    messages, last = training.finish().arrays["message"], training.curve[-1]
+    assert [point["epoch"] for point in training.curve] == [0, 10, 20, 30]
+    assert last["accuracy_1"] == (messages == job.languages[1].messages).mean()
+    assert last["topsim"] == topsim(to_array(training.objects)[:30], messages[:30])
+
+
+def test_reinforcement_selects_the_compositional_language_more_than_supervision():
+    small = load_sweep("small-world")
+    sections = {name: small.settings[name] for name in ("world", "agents", "training")}
+    world = small.expert_sets[0].world
+
+    def weight_on_clean(objective, seed):
+        pair = [synthetic_language(world, 10, 6, noise, 0, seed) for noise in (0.3, 0)]
+        job = imitation_job({"objective": objective, "epochs": 200}, pair, **sections)
+        messages = trained(job).finish().arrays["message"]
+        return sender_weights(messages, [language.messages for language in pair], 10)[0][1]
+
+    supervised, reinforce, expected_reward = (
+        np.mean([weight_on_clean(objective, seed) for seed in range(3)])
+        for objective in ("supervised", "reinforce", "expected_reward")
+    )
+    assert reinforce > supervised + 0.1
+    assert expected_reward > supervised + 0.1

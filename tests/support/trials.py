@@ -1,0 +1,54 @@
+"""Small trials, run in this process."""
+
+import numpy as np
+import pytest
+import torch
+
+from ray_imitation.execution.protocol import Finished, Job
+from ray_imitation.execution.worker import TrialRun
+from ray_imitation.game.world import Language, training_objects
+from ray_imitation.kernels.backends import start_trainer
+from ray_imitation.spec.grid import load_sweep
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+DEVICES = ["cpu", pytest.param("cuda", marks=needs_gpu)]
+
+
+def smoke_with(**sections):
+    return load_sweep({"extends": "smoke", **sections})
+
+
+def expert_job(backend="auto", seed=0, **sections):
+    sweep = smoke_with(**sections)
+    return Job(sweep.expert_sets[0].expert_specs()[seed], code=sweep.code, backend=backend)
+
+
+def imitation_job(study, languages=2, backend="auto", **sections):
+    """`languages` is a list, or how many random ones to make."""
+    sweep = smoke_with(studies={"own": {"objective": "reinforce", "epochs": 6} | study}, **sections)
+    expert_set = sweep.expert_sets[0]
+    if isinstance(languages, int):
+        languages = [random_language(expert_set, seed) for seed in range(languages)]
+    languages = tuple(sorted(languages, key=lambda language: language.digest))
+    cell = next(sweep.studies[-1].cells(expert_set))
+    spec = cell.specs([language.digest for language in languages], generation=1)[0]
+    return Job(spec, languages, sweep.code, backend)
+
+
+def random_language(expert_set, seed):
+    world, (vocab_size, length) = expert_set.world, expert_set.channel
+    random = np.random.default_rng(seed)
+    messages = random.integers(vocab_size, size=(world.train_size, length))
+    heard = random.integers(1, world.values, size=training_objects(world).shape)
+    return Language(messages.astype(np.int16), heard.astype(np.int16))
+
+
+def trainer_of(job, device="cpu"):
+    return start_trainer(job, job.backend, device)
+
+
+def finish(job, has_gpu=False):
+    run = TrialRun(job, has_gpu)
+    while not isinstance(report := run.advance(60), Finished):
+        pass
+    return report.files
