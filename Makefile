@@ -2,10 +2,16 @@ PYTHON ?= python3
 SWEEP ?= quick
 BIN := .venv/bin
 
-.PHONY: sweep test test-all lint install
+.PHONY: sweep demo check test test-all lint install
 
 sweep: install
 	$(BIN)/python -m ray_imitation.sweep $(SWEEP)
+
+demo: install
+	$(BIN)/python -m ray_imitation.sweep demo
+
+check: lint
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 -m "not sweep and not slow"
 
 test: install
 	$(BIN)/python -m pytest -m "not slow"

@@ -11,7 +11,7 @@ from ray_imitation.planning.planner import Planner
 from ray_imitation.spec.grid import load_sweep
 from ray_imitation.store.folder import Store
 from ray_imitation.tracking.connection import redacted, without_credentials
-from ray_imitation.tracking.payload import Content
+from ray_imitation.tracking.payload import RunPayload
 from tests.support.observations import assert_mirrored, client_of, runs_of
 
 slow = pytest.mark.slow
@@ -119,6 +119,6 @@ def test_runs_that_differ_in_a_plug_ins_option_can_be_told_apart(tmp_path):
     store = Store(tmp_path)
     planner = Planner(load_sweep({"extends": "plugin", "experts": experts}), store)
     plan = planner.plan(planner.resolve(strict=True), "")
-    tags = [Content(plan, store).tags(row.trial) for row in plan.trials]
+    tags = [RunPayload(plan, store).tags(row.trial) for row in plan.trials]
     assert {each.get("objective_options") for each in tags} == {None, "q=0.5", "q=1.0"}
     assert len({each["mlflow.runName"] for each in tags}) == len(tags) == 9
