@@ -8,13 +8,15 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
 
 LINE_SECONDS = 30
+TERMINAL_LINE_SECONDS = 5
 
 
 class Display:
-    def __init__(self, quiet: bool = False) -> None:
+    def __init__(self, quiet: bool = False, plain: bool = False) -> None:
+        """`plain` never draws the bar, which would overwrite a debugger's prompt."""
         self._quiet = quiet
         self._console = Console(stderr=True, highlight=False, markup=False, emoji=False)
-        self._live = not quiet and (sys.stderr.isatty() or self._console.is_jupyter)
+        self._live = not (quiet or plain) and (sys.stderr.isatty() or self._console.is_jupyter)
         self._bar = Progress(
             SpinnerColumn(),
             BarColumn(bar_width=20),
@@ -26,6 +28,7 @@ class Display:
             redirect_stdout=False,
         )
         self._task = self._bar.add_task("", total=None)
+        self._line_seconds = TERMINAL_LINE_SECONDS if sys.stderr.isatty() else LINE_SECONDS
         self._said: set[str] = set()
         self._line_at = time.monotonic()
 
@@ -52,6 +55,6 @@ class Display:
 
     def show(self, text: str, share: float | None = None) -> None:
         self._bar.update(self._task, description=text, completed=share or 0, total=1)
-        if not self._live and time.monotonic() - self._line_at >= LINE_SECONDS:
+        if not self._live and time.monotonic() - self._line_at >= self._line_seconds:
             self._line_at = time.monotonic()
             self.say(text)

@@ -5,18 +5,20 @@ from __future__ import annotations
 import errno
 import os
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from queue import SimpleQueue
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ray_imitation.display import Display
 from ray_imitation.errors import InputError, SweepError
 from ray_imitation.execution.options import Options
+from ray_imitation.execution.protocol import Workers
 from ray_imitation.execution.ray_client import check_results_outlive_job, cluster
 from ray_imitation.spec.grid import Sweep, load_sweep
 from ray_imitation.spec.reading import SweepSource
 from ray_imitation.subprocesses import interruptible
+from ray_imitation.terminal import debugging
 
 if TYPE_CHECKING:
     from ray_imitation.analysis.results.frames import Results
@@ -36,6 +38,7 @@ class SweepSummary:
     missing: int  # never started, since a trial that they need failed
     problems: tuple[str, ...]  # why a study could not be planned, or a measure computed
     report: Path
+    epochs_trained: int = 0  # by this run, over all its trials
 
     @property
     def complete(self) -> bool:
@@ -54,6 +57,7 @@ def run_sweep(
     backend: str = "auto",
     tracking_uri: str | None = None,
     checkpoint_seconds: float = 60,
+    in_process: bool = False,
     quiet: bool = False,
 ) -> SweepSummary:
     """Train what is missing, then write the report. `sweep` is a name, a path or a mapping.
@@ -68,12 +72,17 @@ def run_sweep(
         backend,
         tracking_uri,
         checkpoint_seconds,
+        in_process,
     )
-    loaded = load_sweep(sweep, [overrides] if isinstance(overrides, str) else overrides)
-    return execute(loaded, Path(out), options, Display(quiet), "run_sweep() in Python")[0]
+    display = Display(quiet, plain=in_process)
+    with debugging(in_process, display.warn):
+        loaded = load_sweep(sweep, [overrides] if isinstance(overrides, str) else overrides)
+        return execute(loaded, Path(out), options, display, "run_sweep() in Python")[0]
 
 
-def prepare(sweep: Sweep, store: Store, backend: str, display: Display) -> tuple[Planner, Planned]:
+def prepare(
+    sweep: Sweep, store: Store, options: Options, display: Display
+) -> tuple[Planner, Planned]:
     """Everything that can be checked before training. Changes nothing."""
     from ray_imitation.planning.planner import Planner
     from ray_imitation.planning.preflight import preflight
@@ -81,7 +90,7 @@ def prepare(sweep: Sweep, store: Store, backend: str, display: Display) -> tuple
     try:
         planner = Planner(sweep, store)
         planned = planner.resolve(strict=True)
-        for notice in preflight(sweep, planned, store, backend):
+        for notice in preflight(sweep, planned, store, options.backend, options.in_process):
             display.warn(notice)
     except InputError as error:
         raise InputError(f"{sweep.origin}: {error}") from None
@@ -96,7 +105,7 @@ def execute(
     store = Store(out)
     check_results_outlive_job(store.out)
     with interruptible():
-        planner, _ = prepare(sweep, store, options.backend, display)
+        planner, _ = prepare(sweep, store, options, display)
         try:
             with store.writing(), display:
                 return _train_and_report(planner, options, display, command)
@@ -121,11 +130,10 @@ def _train_and_report(
         settings = {"backend": options.backend, "checkpoint_seconds": options.checkpoint_seconds}
         scheduler = Scheduler(planner, planner.resolve(), command, settings, tracker, display)
         if scheduler.has_work:
-            request = options.reachable_request()
+            workers = _workers(options, store.out)
             display.say(f"Sweep '{scheduler.plan.name}': training, with results in {store.out}")
-            events: SimpleQueue[Any] = SimpleQueue()
-            with cluster(request, store.out / "logs" / "ray.log", events) as child:
-                scheduler.run(child.send, events)
+            with workers as started:
+                scheduler.run(started)
 
         from ray_imitation.analysis.publishing import publish
 
@@ -135,4 +143,13 @@ def _train_and_report(
         tracker.complete(report)
     known, trained, failed = len(plan.trial_ids()), len(scheduler.trained), len(scheduler.failed)
     counts = (known + plan.waiting, trained, known - trained - failed, failed, plan.waiting)
-    return SweepSummary(plan.name, *counts, tuple(plan.problems), report), results
+    problems = tuple(plan.problems)
+    return SweepSummary(plan.name, *counts, problems, report, scheduler.epochs_trained), results
+
+
+def _workers(options: Options, out: Path) -> AbstractContextManager[Workers]:
+    if options.in_process:
+        from ray_imitation.execution.in_process import in_process
+
+        return in_process(options.request)
+    return cluster(options.reachable_request(), out / "logs" / "ray.log")

@@ -17,6 +17,13 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)  # before `-m` selects
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"launcher", "smoke_run"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.sweep)
+
+
 @pytest.fixture
 def shared_data():
     """Outside files with known answers, kept beside the checkout."""
@@ -34,9 +41,9 @@ def launcher(tmp_path):
 
 @pytest.fixture(scope="session")
 def smoke_run(tmp_path_factory):
-    """The one real run of `smoke`. Tests that change its results take `smoke_copy`."""
+    """One run of `smoke`, with MLflow and no Ray. To change its results, take `smoke_copy`."""
     with Launcher(tmp_path_factory.mktemp("smoke")) as launcher:
-        yield launcher.run("sweep", "smoke", "--json")
+        yield launcher.run("sweep", "smoke", "--in-process", "--json")
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""`smoke` on real Ray and MLflow."""
+"""`smoke` from the command to the report, with real MLflow."""
 
 import sys
 from pathlib import Path
@@ -16,13 +16,26 @@ def counts(document):
     return [document[key] for key in ("trials", "trained", "reused", "failed")]
 
 
-def test_smoke_trains_everything_quietly_and_leaves_no_process(smoke_run):
+def assert_quiet_and_whole(smoke_run):
     assert counts(smoke_run.json) == [12, 12, 0, 0]
+    assert smoke_run.json["epochs_trained"] == 4 * 60 + 8 * 20
     assert "<img" in Path(smoke_run.json["report"]).read_text()
     ours = ("Sweep 'smoke'", "Running up to", "Writing the report", "Updating MLflow")
     lines = smoke_run.stderr.splitlines()
     assert [line for line in lines if not line.startswith(ours) and "trials done" not in line] == []
     assert smoke_run.descendants() == []
+
+
+def test_smoke_trains_everything_quietly_and_leaves_no_process(smoke_run):
+    assert_quiet_and_whole(smoke_run)
+
+
+def test_ray_gives_the_same_results_as_quietly(smoke_run, launcher):
+    on_ray = launcher.run("sweep", "smoke", "--json", "--tracking-uri", "none")
+    assert_quiet_and_whole(on_ray)
+    assert tables(on_ray.out, "smoke") == tables(smoke_run.out, "smoke")
+    files = [{r["id"]: r["files"] for r in records(run.out)} for run in (on_ray, smoke_run)]
+    assert files[0] == files[1]
 
 
 def test_the_tables_follow_from_the_stored_messages(smoke_run):
@@ -73,7 +86,7 @@ def test_a_rerun_trains_nothing_and_a_longer_list_only_the_new(smoke_copy, launc
     longer = ["studies.selection.seeds=2"]
     planned = launcher.run("sweep", "smoke", "--set", *longer, "--dry-run", "--json").json
     assert (planned["trials"], planned["reused"]) == (16, 12)
-    summary = run_sweep("smoke", out=smoke_copy, overrides=longer)
+    summary = run_sweep("smoke", out=smoke_copy, overrides=longer, in_process=True)
     assert counts(vars(summary)) == [16, 4, 12, 0]
     assert_mirrored(client_of(smoke_copy), smoke_copy, "smoke")
 

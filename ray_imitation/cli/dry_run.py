@@ -1,32 +1,26 @@
 """`sweep --dry-run`: what would be trained, and for how long. Writes nothing."""
 
-import sys
-from contextlib import redirect_stdout
-from pathlib import Path
 from typing import Any
 
 import click
 import pandas as pd
 
 from ray_imitation.cli.common import print_json, print_table
-from ray_imitation.display import Display
 from ray_imitation.execution.options import Options
 from ray_imitation.machine import usable_cores
-from ray_imitation.pipeline import prepare
 from ray_imitation.planning import cost
 from ray_imitation.planning.planner import Imitation, Planned
-from ray_imitation.spec.grid import Sweep
 from ray_imitation.store.folder import Store
 
 _GROUP = ["study", "role", "objective", "k", "epochs"]
 
 
-def print_dry_run(sweep: Sweep, out: Path, options: Options, as_json: bool) -> None:
-    store = Store(out)
-    with redirect_stdout(sys.stderr):
-        _, planned = prepare(sweep, store, options.backend, Display())
+def print_dry_run(
+    name: str, planned: Planned, store: Store, options: Options, as_json: bool
+) -> None:
     trials = _listed(planned, store, options.backend)
     slots = max(1, int(usable_cores() // max(1, options.request.cpus_per_trial)))
+    slots = 1 if options.in_process else slots
     to_train = [trial for trial in trials if not trial["stored"]]
     stages = [
         [t["seconds"] for t in to_train if (t["role"] == "expert") == is_expert]
@@ -34,10 +28,10 @@ def print_dry_run(sweep: Sweep, out: Path, options: Options, as_json: bool) -> N
     ]
     core_seconds = sum(map(sum, stages))
     seconds = sum(cost.wall_seconds(stage, slots) for stage in stages)
-    seconds += cost.START_SECONDS if to_train else 0
+    seconds += cost.START_SECONDS if to_train and not options.in_process else 0
     reused = len(trials) - len(to_train)
     if as_json:
-        counts = {"name": sweep.name, "trials": len(trials), "reused": reused}
+        counts = {"name": name, "trials": len(trials), "reused": reused}
         times = {"estimated_seconds": seconds, "core_seconds": core_seconds, "slots": slots}
         print_json(counts | times | {"upper_bound": bool(planned.waiting), "list": trials})
         return

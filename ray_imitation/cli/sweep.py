@@ -2,7 +2,6 @@ from __future__ import annotations
 
 import shlex
 import sys
-from contextlib import redirect_stdout
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -30,6 +29,11 @@ from ray_imitation.cli.common import (
     help="Change a setting, as in --set experts.count=8. Repeatable.",
 )
 @click.option("--dry-run", is_flag=True, help="List the trials and estimate the time.")
+@click.option(
+    "--in-process",
+    is_flag=True,
+    help="Train here, one trial at a time, with no Ray. print() and breakpoint() then work.",
+)
 @click.option(
     "--address",
     help="A Ray cluster: HOST:PORT or auto. [default: RAY_ADDRESS, or a private local one]",
@@ -66,23 +70,27 @@ def command(
     """
     from ray_imitation.display import Display
     from ray_imitation.execution.options import Options
-    from ray_imitation.pipeline import execute
+    from ray_imitation.pipeline import execute, prepare
     from ray_imitation.spec.grid import load_sweep
+    from ray_imitation.store.folder import Store
+    from ray_imitation.terminal import debugging, output_on_stderr
 
     options = Options.checked(**flags)
-    # What a plug-in prints must not end up in the JSON.
-    with redirect_stdout(sys.stderr):
-        loaded = load_sweep(sweep, overrides)
+    display = Display(plain=options.in_process)
     if dry_run:
         from ray_imitation.cli.dry_run import print_dry_run
 
-        print_dry_run(loaded, out, options, as_json)
+        with output_on_stderr(), debugging(options.in_process, display.warn):
+            loaded, store = load_sweep(sweep, overrides), Store(out)
+            _, planned = prepare(loaded, store, options, display)
+        print_dry_run(loaded.name, planned, store, options, as_json)
         return
     # Addresses are left out, since this is stored and they may hold passwords.
     words = ["ray-imitation", "sweep", sweep, *(w for each in overrides for w in ("--set", each))]
     try:
-        with redirect_stdout(sys.stderr):
-            summary, results = execute(loaded, out, options, Display(), shlex.join(words))
+        with output_on_stderr(), debugging(options.in_process, display.warn):
+            loaded = load_sweep(sweep, overrides)
+            summary, results = execute(loaded, out, options, display, shlex.join(words))
     except KeyboardInterrupt:
         notice("Interrupted. Finished trials are kept: run the same command again to go on.")
         raise

@@ -17,6 +17,7 @@ class Options:
     backend: str
     tracking_uri: str | None
     checkpoint_seconds: float
+    in_process: bool
 
     @classmethod
     def checked(
@@ -28,6 +29,7 @@ class Options:
         backend: str,
         tracking_uri: str | None,
         checkpoint_seconds: float,
+        in_process: bool,
     ) -> "Options":
         if backend not in BACKENDS:
             raise InputError(f"--backend: unknown '{backend}'. {suggestion(backend, BACKENDS)}")
@@ -38,12 +40,14 @@ class Options:
             raise InputError("--gpus-per-trial: must be 0, a whole number, or from 0.01 to 1")
         if not 0 < checkpoint_seconds < math.inf:
             raise InputError("--checkpoint-seconds: must be more than 0")
+        if in_process and address not in (None, "local"):
+            raise InputError("--in-process trains here, with no Ray: leave out --address")
         address = address or os.environ.get("RAY_ADDRESS") or "local"
         request = Request(
             None if address == "local" else address, cpus_per_trial, gpus_per_trial, wait_for_nodes
         )
         tracking_uri = tracking_uri or os.environ.get("MLFLOW_TRACKING_URI") or None
-        return cls(request, backend, tracking_uri, checkpoint_seconds)
+        return cls(request, backend, tracking_uri, checkpoint_seconds, in_process)
 
     def reachable_request(self) -> Request:
         address = self.request.address

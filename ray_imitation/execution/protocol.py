@@ -1,6 +1,8 @@
 """What passes between the sweep, the process that drives Ray Tune, and the workers."""
 
+import traceback
 from dataclasses import dataclass
+from typing import Protocol
 
 from ray_imitation.game.trial_io import TrialInputs
 
@@ -39,6 +41,7 @@ class Progress:
     points: list[dict[str, float]]  # of the curves, since the last message
     checkpoint: bytes | None = None
     notice: str | None = None
+    epochs_trained: int = 0  # since the last message
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,7 @@ class Finished:
     trial: str
     files: dict[str, bytes]
     notice: str | None = None
+    epochs_trained: int = 0
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,13 @@ class Failed:
     trial: str
     cause: str
     details: str = ""
+
+    @classmethod
+    def of(cls, job: Job, error: BaseException) -> "Failed":
+        cause = job.code.blame(error)
+        if isinstance(error, ImportError):
+            cause += ". Install the same dependencies on every node."
+        return cls(job.spec.id, cause, "".join(traceback.format_exception(error)))
 
 
 @dataclass(frozen=True)
@@ -87,3 +98,12 @@ class Refusal:
 
 Report = Progress | Finished | Failed
 Event = Report | Lost | Capacity | Refusal
+
+
+class Workers(Protocol):
+    """Where the scheduler's jobs go: Ray, or this process."""
+
+    def send(self, job: Job) -> None: ...
+
+    def receive(self, seconds: float) -> Event | None:
+        """The next event, if there is one within about this long."""

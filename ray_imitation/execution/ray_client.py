@@ -5,14 +5,14 @@ import shutil
 import socket
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
-from queue import SimpleQueue
-from typing import Any
+from queue import Empty, SimpleQueue
 
 from ray_imitation.caches import cache_home
 from ray_imitation.errors import InputError
-from ray_imitation.execution.protocol import Refusal, Request
+from ray_imitation.execution.protocol import Event, Job, Refusal, Request
 from ray_imitation.subprocesses import Child
 
 _LONGEST_TEMPORARY_ROOT = 24  # Ray's sockets lie below it, and their paths are limited to 103 bytes
@@ -60,8 +60,23 @@ def check_results_outlive_job(out: Path) -> None:
         )
 
 
+@dataclass(frozen=True)
+class Cluster:
+    child: Child
+    events: SimpleQueue[Event]
+
+    def send(self, job: Job) -> None:
+        self.child.send(job)
+
+    def receive(self, seconds: float) -> Event | None:
+        with suppress(Empty):
+            return self.events.get(timeout=seconds)
+        return None
+
+
 @contextmanager
-def cluster(request: Request, log: Path, events: SimpleQueue[Any]) -> Iterator[Child]:
+def cluster(request: Request, log: Path) -> Iterator[Cluster]:
+    events: SimpleQueue[Event] = SimpleQueue()
     root = tempfile.gettempdir()
     scratch = tempfile.mkdtemp(
         prefix="ri-", dir=root if len(os.fsencode(root)) <= _LONGEST_TEMPORARY_ROOT else "/tmp"
@@ -76,7 +91,7 @@ def cluster(request: Request, log: Path, events: SimpleQueue[Any]) -> Iterator[C
             child = Child("ray_imitation.execution.tune_main", environment, output, events, ended)
         try:
             child.send(request)
-            yield child
+            yield Cluster(child, events)
         finally:
             child.close(patience=8)
     finally:

@@ -3,8 +3,6 @@
 import heapq
 import time
 from collections import Counter
-from collections.abc import Callable
-from queue import Empty, SimpleQueue
 from typing import Any
 
 from ray_imitation.display import Display
@@ -17,6 +15,7 @@ from ray_imitation.execution.protocol import (
     Lost,
     Progress,
     Refusal,
+    Workers,
 )
 from ray_imitation.planning.cost import duration, trial_seconds
 from ray_imitation.planning.planner import Planned, Planner
@@ -42,6 +41,7 @@ class Scheduler:
         self.command, self.job_settings = command, job_settings
         self.tracker, self.display = tracker, display
         self.trained: set[str] = set()
+        self.epochs_trained = 0
         self.failed: dict[str, str] = {}
         self._queue: list[tuple[bool, float, str]] = []
         self._sent: dict[str, int | None] = {}  # the epoch, once it is under way
@@ -57,18 +57,16 @@ class Scheduler:
     def has_work(self) -> bool:
         return bool(self._queue or self._sent)
 
-    def run(self, send: Callable[[Job], None], events: SimpleQueue[Any]) -> None:
+    def run(self, workers: Workers) -> None:
         while self.has_work:
             if self._capacity:
                 # Pending trials let Tune reuse a worker, and tell an autoscaler to grow.
                 slots = self._capacity.slots
                 while self._queue and len(self._sent) < slots + max(2, slots // 2):
-                    send(self._job(heapq.heappop(self._queue)[2]))
-            try:
-                self._handle(events.get(timeout=_STATUS_SECONDS))
+                    workers.send(self._job(heapq.heappop(self._queue)[2]))
+            if event := workers.receive(_STATUS_SECONDS):
+                self._handle(event)
                 self._heard_at = time.monotonic()
-            except Empty:
-                pass
             if time.monotonic() - self._shown_at >= _STATUS_SECONDS:
                 self._show()
 
@@ -99,8 +97,10 @@ class Scheduler:
         return Job(**vars(inputs), checkpoint=self.store.checkpoint(trial), **self.job_settings)
 
     def _handle(self, event: object) -> None:
-        if isinstance(event, Progress | Finished) and event.notice:
-            self.display.warn(event.notice)
+        if isinstance(event, Progress | Finished):
+            self.epochs_trained += event.epochs_trained
+            if event.notice:
+                self.display.warn(event.notice)
         match event:
             case Refusal(message, bad_input):
                 raise InputError(message) if bad_input else SweepError(message)

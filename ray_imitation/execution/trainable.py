@@ -1,6 +1,6 @@
 """A trial as Ray Tune runs it. Jobs arrive and results leave as values: no disk is shared."""
 
-import traceback
+import sys
 from typing import Any
 
 from ray import tune
@@ -31,6 +31,7 @@ class Trial(tune.Trainable):
     def setup(self, config: dict[str, Any]) -> None:
         self.job: Job = config["job"].take()
         self.run: Any = None
+        sys.breakpointhook = lambda *_, **__: None  # Ray's own waits for a debugger to attach
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         self.setup(new_config)
@@ -53,8 +54,5 @@ class Trial(tune.Trainable):
                 self.run = TrialRun(self.job, self.config["has_gpu"])
             report: Report = self.run.advance(min(STEP_SECONDS, self.job.checkpoint_seconds))
         except (Exception, SystemExit) as error:
-            cause = self.job.code.blame(error)
-            if isinstance(error, ImportError):
-                cause += ". Install the same dependencies on every node."
-            return Failed(self.job.spec.id, cause, traceback.format_exc())
+            return Failed.of(self.job, error)
         return report

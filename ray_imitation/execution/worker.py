@@ -42,7 +42,7 @@ class TrialRun:
         if job.checkpoint:
             self._restore(job.checkpoint)
         self.saved_at = self.seconds
-        self.points_sent = 0
+        self.points_sent, self.epoch_sent = 0, self.trainer.epoch
 
     def advance(self, seconds: float) -> Progress | Finished:
         """Train for about this long, and at least one epoch."""
@@ -59,8 +59,9 @@ class TrialRun:
             return self._finish()
         points, self.points_sent = trainer.curve[self.points_sent :], len(trainer.curve)
         checkpoint = self._checkpoint() if due else None
-        trial = self.job.spec.id
-        return Progress(trial, trainer.epoch, self.seconds, points, checkpoint, self.notice)
+        trial, epoch = self.job.spec.id, trainer.epoch
+        trained, self.epoch_sent = epoch - self.epoch_sent, epoch
+        return Progress(trial, epoch, self.seconds, points, checkpoint, self.notice, trained)
 
     def _finish(self) -> Finished:
         started, spec = time.monotonic(), self.job.spec
@@ -68,7 +69,7 @@ class TrialRun:
         weights = safetensors.torch.save(self.trainer.weights())
         self.seconds += time.monotonic() - started
         files = pack(spec, outputs, self._provenance(), self.trainer.curve, weights)
-        return Finished(spec.id, files, self.notice)
+        return Finished(spec.id, files, self.notice, self.trainer.epoch - self.epoch_sent)
 
     def _provenance(self) -> Provenance:
         on_gpu = self.trainer.device.type == "cuda"

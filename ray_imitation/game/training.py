@@ -41,7 +41,9 @@ class Trainer(ABC):
         self.agents = nn.ModuleDict()
         for role, agent in spec.agents.items():
             # Modules initialise from the global generator, and a plug-in may go on drawing from it.
-            torch.manual_seed(_seed(stream, role, "weights", spec.seed))
+            torch.default_generator.manual_seed(seed := _seed(stream, role, "weights", spec.seed))
+            if self.device.type == "cuda":
+                torch.cuda.manual_seed(seed)
             self.agents[role] = backend.build(agent.architecture, role, shape_of(spec, agent))
         self.agents.to(self.device)
         self.optimizer = backend.adam(self.agents.parameters(), spec.training.learning_rate)

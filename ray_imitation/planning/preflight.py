@@ -1,5 +1,7 @@
 """Try each plug-in on a few objects, so that a broken one is reported before any training."""
 
+import sys
+from bdb import BdbQuit
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from io import StringIO
@@ -18,8 +20,15 @@ from ray_imitation.store.folder import Store
 _OBJECTS = 12
 
 
-def preflight(sweep: Sweep, planned: Planned, store: Store, backend: str) -> list[str]:
+def preflight(
+    sweep: Sweep, planned: Planned, store: Store, backend: str, shows_output: bool = False
+) -> list[str]:
     """Return notices about agents that cannot take the tuned path."""
+    with redirect_stdout(sys.stdout if shows_output else StringIO()):
+        return _try_plug_ins(sweep, planned, store, backend)
+
+
+def _try_plug_ins(sweep: Sweep, planned: Planned, store: Store, backend: str) -> list[str]:
     expert_set = sweep.expert_sets[0]
     world = _small(expert_set.world, 200)
     arrays = (training_objects(world), _babble(world, *expert_set.channel, 0).messages)
@@ -71,8 +80,11 @@ def _train_briefly(spec: TrialSpec, sweep: Sweep, backend: str) -> None:
 @contextmanager
 def _blaming(sweep: Sweep, who: str) -> Iterator[None]:
     try:
-        with redirect_stdout(StringIO()):
-            yield
+        yield
+    except BdbQuit:
+        raise InputError(
+            f"{who} was stopped by a debugger. To use one, add --in-process."
+        ) from None
     except (Exception, SystemExit) as error:
         raise InputError(f"{who} failed on a few objects. {sweep.code.blame(error)}") from None
 

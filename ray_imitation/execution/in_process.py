@@ -1,0 +1,57 @@
+"""In the driver: trains one trial at a time with no Ray, so that a plug-in can be debugged."""
+
+import sys
+from bdb import BdbQuit
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from threadpoolctl import threadpool_limits
+
+from ray_imitation.execution.protocol import Capacity, Event, Failed, Job, Progress, Request
+from ray_imitation.execution.worker import TrialRun, prepare_process
+
+
+class InProcess:
+    """Stands where a cluster does. Training happens while the scheduler waits for an event."""
+
+    def __init__(self, request: Request) -> None:
+        self._has_gpu = request.gpus_per_trial != 0 and torch.cuda.is_available()
+        self._capacity: Capacity | None = Capacity(1, request.threads, self._has_gpu, "")
+        self._jobs: deque[Job] = deque()
+        self._run: TrialRun | None = None
+
+    def send(self, job: Job) -> None:
+        self._jobs.append(job)
+
+    def receive(self, seconds: float) -> Event | None:
+        if capacity := self._capacity:
+            self._capacity = None
+            return capacity
+        job = self._jobs[0]
+        try:
+            self._run = self._run or TrialRun(job, self._has_gpu)
+            report: Event = self._run.advance(min(seconds, job.checkpoint_seconds))
+        except BdbQuit:
+            raise KeyboardInterrupt from None
+        except (Exception, SystemExit) as error:
+            report = Failed.of(job, error)
+        if not isinstance(report, Progress):
+            self._jobs.popleft()
+            self._run = None
+        return report
+
+
+@contextmanager
+def in_process(request: Request) -> Iterator[InProcess]:
+    """Makes this process like a worker, and then leaves it as the caller had it."""
+    threads, flushes_denormals = torch.get_num_threads(), sys.float_info.min / 2 == 0
+    cards = range(torch.cuda.device_count() if torch.cuda.is_available() else 0)
+    with torch.random.fork_rng(cards), torch.enable_grad(), threadpool_limits(request.threads):
+        try:
+            prepare_process(request.threads)
+            yield InProcess(request)
+        finally:
+            torch.set_num_threads(threads)
+            torch.set_flush_denormal(flushes_denormals)
