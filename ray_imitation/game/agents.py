@@ -22,6 +22,7 @@ class Shape:
     hidden_size: int
     embedding_size: int
     layer_norm: bool
+    end_symbol: bool = False
 
 
 def look_up(symbols: Tensor, table: Tensor) -> Tensor:

@@ -14,7 +14,7 @@ from ray_imitation.game.trial_io import Summary, TrialOutputs
 from ray_imitation.game.world import Language, training_objects
 from ray_imitation.metrics.summary import measure_language
 from ray_imitation.planning.language_files import language_from_file
-from ray_imitation.spec import limits, schema
+from ray_imitation.spec import limits, sources
 from ray_imitation.spec.grid import ExpertSet, describe
 from ray_imitation.spec.trials import ImportSpec, Scalar, WorldSpec
 from ray_imitation.store.folder import Store
@@ -78,21 +78,21 @@ def import_experts(expert_set: ExpertSet, notices: list[str]) -> list[Imported]:
 
 
 def _experts_of(
-    source: schema.Source, expert_set: ExpertSet, notices: list[str]
+    source: sources.Source, expert_set: ExpertSet, notices: list[str]
 ) -> Iterator[Imported]:
     world, channel = expert_set.world, expert_set.channel
-    if isinstance(source, schema.SyntheticSource):
+    if isinstance(source, sources.SyntheticSource):
         for noise, uneven, seed in itertools.product(source.noise, source.unevenness, source.seeds):
             language = synthetic_language(world, *channel, noise, uneven, seed)
             name = f"noise{noise:g}{f'-uneven{uneven:g}' if uneven else ''}-s{seed}"
             dials: dict[str, Scalar] = {"seed": seed, "noise": noise, "unevenness": uneven}
             yield Imported(name, "synthetic", world, language, columns=dials)
-    elif isinstance(source, schema.FileSource):
+    elif isinstance(source, sources.FileSource):
         for path in _matching_files(source.path):
             language = language_from_file(path, source, world, *channel, notices)
             yield Imported(path.stem, "file", world, language)
     else:
-        stored = _shipped() if isinstance(source, schema.ShippedSource) else _stored(source)
+        stored = _shipped() if isinstance(source, sources.ShippedSource) else _stored(source)
         found = [(name, record, language_of(record)) for name, record in stored]
         misfits = [_misfit(record, language, expert_set) for _, record, language in found]
         if not found:
@@ -122,7 +122,7 @@ def _shipped() -> list[tuple[str, Record]]:
     return [(f"e{record.spec.seed:02}", record) for record in records]
 
 
-def _stored(source: schema.ResultsSource) -> list[tuple[str, Record]]:
+def _stored(source: sources.ResultsSource) -> list[tuple[str, Record]]:
     store = Store(source.path)
     plan = load_plan(source.sweep, store)
     found = []

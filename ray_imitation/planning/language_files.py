@@ -7,7 +7,7 @@ import numpy as np
 
 from ray_imitation.errors import InputError
 from ray_imitation.game.world import Language, training_objects
-from ray_imitation.spec.schema import FileSource
+from ray_imitation.spec.sources import FileSource
 from ray_imitation.spec.trials import WorldSpec
 from ray_imitation.tabular.language import read_language
 

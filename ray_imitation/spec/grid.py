@@ -48,11 +48,20 @@ class ExpertSet:
 
     @property
     def world(self) -> WorldSpec:
-        return WorldSpec(**{key: self.point["world", key] for key in WorldSpec.model_fields})
+        return WorldSpec(
+            **{
+                key: self.point["world", key]
+                for key in ("attributes", "values", "train_size", "seed")
+            }
+        )
 
     @property
     def channel(self) -> tuple[int, int]:
         return self.point["agents", "vocab_size"], self.point["agents", "message_length"]
+
+    @property
+    def end_symbol(self) -> bool:
+        return bool(self.point["agents", "end_symbol"])
 
     def section(self, name: str) -> dict[str, Any]:
         return {key: _shown(value) for (part, key), value in self.point.items() if part == name}
@@ -195,7 +204,7 @@ def _shown(value: Any) -> Any:
 
 
 def _agent(point: Point, role: Role) -> AgentSpec:
-    sizes = ("vocab_size", "message_length", "hidden_size", "embedding_size")
+    sizes = ("vocab_size", "message_length", "hidden_size", "embedding_size", "end_symbol")
     return AgentSpec(
         architecture=point["agents", "use"],
         layer_norm=point["agents", f"{role}_layer_norm"],

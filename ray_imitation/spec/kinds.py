@@ -27,7 +27,7 @@ class TrialKind(Generic[Spec]):
 
 def _expert_workload(spec: ExpertSpec) -> Workload:
     world = spec.world
-    held_out = 2 * min((world.values - 1) ** world.attributes, spec.held_out_limit)
+    held_out = 2 * min(world.combinations, spec.held_out_limit)
     evaluated = _evaluations(spec) + held_out / world.train_size
     return Workload(2 * spec.epochs, 2 * evaluated, {"sender": 1, "receiver": 1})
 

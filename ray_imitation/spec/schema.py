@@ -22,12 +22,12 @@ from ray_imitation.spec.sections import (
     Section,
     Seed,
     Seeds,
-    Share,
     Whole,
     Width,
     as_list,
     explain,
 )
+from ray_imitation.spec.sources import Source
 from ray_imitation.spec.trials import Role
 
 
@@ -63,43 +63,17 @@ class _Network(Section):
 class AgentsSection(_Network):
     vocab_size: Axis[Annotated[Whole, Field(ge=2, le=limits.VOCAB_SIZE)]] = [10]
     message_length: Axis[Annotated[Positive, Field(le=limits.MESSAGE_LENGTH)]] = [10]
+    end_symbol: Axis[bool] = [False]
 
 
 class ImitatorsSection(_Network):
-    inherited = ("vocab_size", "message_length")
+    inherited = ("vocab_size", "message_length", "end_symbol")
 
 
 class TrainingSection(Section):
     learning_rate: Axis[Annotated[Number, Field(gt=0)]] = [0.005]
     batch_size: Axis[Positive] = [1024]
     shuffle: Axis[bool] = [False]
-
-
-class FileSource(Section):
-    use: Literal["file"]
-    path: Axis[str]
-    message_column: str = "message"
-    attribute_columns: list[str] | None = None
-
-
-class ResultsSource(Section):
-    use: Literal["results"]
-    path: str
-    sweep: str
-
-
-class SyntheticSource(Section):
-    use: Literal["synthetic"]
-    noise: Axis[Share] = [0.0]
-    unevenness: Axis[Share] = [0.0]
-    seeds: Seeds = [0]
-
-
-class ShippedSource(Section):
-    use: Literal["shipped"]
-
-
-Source = FileSource | ResultsSource | SyntheticSource | ShippedSource
 
 
 def _sources(written: Any) -> Any:

@@ -5,6 +5,7 @@ Stored results are found by these ids; tests/spec/test_identity.py pins some.
 
 import hashlib
 import json
+import math
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
@@ -52,6 +53,20 @@ class WorldSpec(Frozen):
     values: int
     train_size: int
     seed: int
+    # A world from a file holds no value out, and lists its training objects: "0 1;0 2;1 1".
+    sizes: tuple[int, ...] | None = added_later(None)  # each attribute's number of values
+    objects: str | None = added_later(None)
+
+    @property
+    def seen_values(self) -> list[range]:
+        """For each attribute, the values that are not held out."""
+        if self.sizes:
+            return [range(size) for size in self.sizes]
+        return [range(1, self.values)] * self.attributes
+
+    @property
+    def combinations(self) -> int:
+        return math.prod(map(len, self.seen_values))
 
 
 class AgentSpec(Frozen):
@@ -61,6 +76,7 @@ class AgentSpec(Frozen):
     hidden_size: int
     embedding_size: int
     layer_norm: bool
+    end_symbol: bool = added_later(False)
 
 
 class TrainingSpec(Frozen):
@@ -109,6 +125,7 @@ class ExpertSpec(_Trial):
     receiver: AgentSpec
     entropy_coeff: float
     held_out_limit: int
+    length_cost: float = added_later(0.0)
 
     @property
     def label(self) -> str:
@@ -128,6 +145,7 @@ class ImitationSpec(_Trial):
     languages: tuple[str, ...]  # digests, sorted, so that the experts' ranking does not matter
     topsim_sample: int  # 0 for a Receiver
     generation: int
+    shares: tuple[float, ...] | None = added_later(None)  # of the loss, by language; None if equal
 
     @property
     def label(self) -> str:
@@ -154,6 +172,7 @@ class ImportSpec(_Stored):
     language: str
     measured: str | None = added_later(None)  # the trial that it was taken from
     seed: int | None = None
+    end_symbol: bool = added_later(False)
 
     @model_serializer(mode="wrap")
     def _seed_goes_with_its_trial(self, dump: SerializerFunctionWrapHandler) -> object:
