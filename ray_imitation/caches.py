@@ -3,13 +3,13 @@
 import os
 from pathlib import Path
 
+from platformdirs import user_cache_path
 
-def cache_home() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
+cache_home = user_cache_path
 
 
 def cache_folder() -> Path:
-    return cache_home() / "ray-imitation"
+    return user_cache_path("ray-imitation")
 
 
 def gather_library_caches() -> None:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import json
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from operator import methodcaller
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,25 +15,34 @@ if TYPE_CHECKING:
 
     from ray_imitation.analysis.results.frames import Results
 
+PATH = click.Path(path_type=Path)
+
 json_option = click.option(
     "--json", "as_json", is_flag=True, help="Print one JSON document on standard output."
 )
 out_option = click.option(
-    "--out",
-    type=click.Path(path_type=Path),
-    default="runs",
-    show_default=True,
-    help="The results folder.",
+    "--out", type=PATH, default="runs", show_default=True, help="The results folder."
 )
 sweep_argument = click.argument("sweep", default="quick")
 
 
-def notice(message: str) -> None:
-    click.echo(message, err=True)
+def choice_option(flag: str, *choices: str, help: str) -> Callable[[Any], Any]:
+    """The first choice is the default."""
+    kind = click.Choice(choices, case_sensitive=False)
+    return click.option(flag, type=kind, default=choices[0], show_default=True, help=help)
+
+
+def notice(*messages: str) -> None:
+    for message in messages:
+        click.echo(message, err=True)
 
 
 def print_json(document: Mapping[str, Any]) -> None:
-    click.echo(json.dumps(_plain(document), indent=2, allow_nan=False))
+    """NaN and infinity become null, and NumPy's values plain ones."""
+    from pydantic_core import to_json
+
+    plain = methodcaller("tolist")
+    click.echo(to_json(document, indent=2, ensure_ascii=True, inf_nan_mode="null", fallback=plain))
 
 
 def print_table(table: pd.DataFrame, title: str = "", digits: int = 3) -> None:
@@ -69,15 +78,3 @@ def _cell(value: object, digits: int) -> str:
     if isinstance(value, float):
         return f"{value:.{digits}f}" if math.isfinite(value) else "-"
     return "-" if value is None else str(value)
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if hasattr(value, "tolist"):
-        return _plain(value.tolist())
-    if isinstance(value, float) and not math.isfinite(value):
-        return None
-    return str(value) if isinstance(value, Path) else value

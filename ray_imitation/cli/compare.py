@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import math
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from ray_imitation.cli.common import json_option, notice, print_json, print_table
+from ray_imitation.cli.common import PATH, json_option, notice, print_json, print_table
 from ray_imitation.errors import InputError
 
 if TYPE_CHECKING:
@@ -17,8 +16,8 @@ if TYPE_CHECKING:
 
 
 @click.command("compare")
-@click.argument("original", type=click.Path(path_type=Path))
-@click.argument("replication", type=click.Path(path_type=Path))
+@click.argument("original", type=PATH)
+@click.argument("replication", type=PATH)
 @click.option(
     "--threshold", default=1.0, show_default=True, help="List cells that differ by more than this."
 )
@@ -35,14 +34,13 @@ def command(original: Path, replication: Path, threshold: float, as_json: bool) 
     before, before_notices = read_scores(original)
     after, after_notices = read_scores(replication)
     comparison = compare_tables(before, after, threshold)
-    for text in (*before_notices, *after_notices, *comparison.notices):
-        notice(text)
+    notice(*before_notices, *after_notices, *comparison.notices)
     if comparison.overall.n == 0:
         swapped = set(map(name_key, before.index)) & set(map(name_key, after.columns))
         advice = "One has as rows what the other has as columns." if swapped else "Check the names."
         raise InputError(f"{original} and {replication} have no score in common. {advice}")
     if as_json:
-        print_json(asdict(comparison))
+        print_json(vars(comparison))
     else:
         _print(comparison)
 

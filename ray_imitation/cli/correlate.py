@@ -7,30 +7,27 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ray_imitation.cli.common import json_option, notice, print_json, print_table
+from ray_imitation.cli.common import (
+    PATH,
+    choice_option,
+    json_option,
+    notice,
+    print_json,
+    print_table,
+)
 from ray_imitation.errors import InputError
 
 if TYPE_CHECKING:
-    from ray_imitation.comparison.correlate import Matrix
+    from ray_imitation.comparison.correlate import CorrelationMatrix
 
 _PICTURE_SUFFIXES = (".png", ".pdf", ".svg")
 
 
 @click.command("correlate")
-@click.argument("tables", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.argument("tables", nargs=-1, required=True, type=PATH)
 @click.option("--exclude", multiple=True, metavar="ROW", help="Leave this row out. Repeatable.")
-@click.option(
-    "--correlation",
-    type=click.Choice(["spearman", "pearson"], case_sensitive=False),
-    default="spearman",
-    show_default=True,
-    help="The one to print and draw; --json gives both.",
-)
-@click.option(
-    "--heat-map",
-    type=click.Path(path_type=Path, dir_okay=False),
-    help="Draw the matrix in this PNG, PDF or SVG file.",
-)
+@choice_option("--correlation", "spearman", "pearson", help="To print and draw; --json gives both.")
+@click.option("--heat-map", type=PATH, help="Draw the matrix in this PNG, PDF or SVG file.")
 @json_option
 def command(
     tables: tuple[Path, ...],
@@ -49,11 +46,9 @@ def command(
     frames = {}
     for path in tables:
         frames[path.stem if stems_differ else str(path)], notices = read_scores(path)
-        for text in notices:
-            notice(text)
+        notice(*notices)
     matrix = correlate_tables(frames, exclude)
-    for text in matrix.notices:
-        notice(text)
+    notice(*matrix.notices)
     if heat_map:
         from ray_imitation.comparison.heat_map import draw_heat_map
 
@@ -67,7 +62,7 @@ def command(
         _print(matrix, correlation)
 
 
-def _print(matrix: Matrix, correlation: str) -> None:
+def _print(matrix: CorrelationMatrix, correlation: str) -> None:
     import pandas as pd
 
     from ray_imitation.comparison.agreement import SIGNIFICANCE, starred

@@ -4,11 +4,10 @@ from pathlib import Path
 
 import click
 
-from ray_imitation.cli.common import json_option, notice, print_json, print_table
+from ray_imitation.cli.common import PATH, json_option, notice, print_json, print_table
 from ray_imitation.errors import InputError
 
 _CRITERIA = ("coverage", "non-redundancy", "semantic adequacy", "grammaticality")
-_PATH = click.Path(path_type=Path)
 _COUNT = click.IntRange(min=1)
 
 _points_option = click.option(
@@ -22,7 +21,7 @@ def command() -> None:
 
 
 @command.command()
-@click.argument("items", type=_PATH)
+@click.argument("items", type=PATH)
 @click.option("--raters", type=_COUNT, default=19)
 @click.option("--per-rater", type=_COUNT, default=10, help="Items in each packet.")
 @click.option("--criterion", multiple=True, default=_CRITERIA, metavar="NAME", help="Repeatable.")
@@ -30,7 +29,7 @@ def command() -> None:
 @click.option("--seed", type=click.IntRange(min=0), default=0)
 @click.option("--system-column", default="system", metavar="NAME")
 @click.option("--show", multiple=True, metavar="NAME", help="A column for raters. Repeatable.")
-@click.option("--out", type=_PATH, default="rating-study", help="A new or empty folder.")
+@click.option("--out", type=PATH, default="rating-study", help="A new or empty folder.")
 @json_option
 def assign(
     items: Path,
@@ -48,11 +47,10 @@ def assign(
 
     ITEMS is a CSV or TSV table with a row per item: a system column, and the texts to show.
     """
-    from ray_imitation.comparison.packets import Study, write_packets
+    from ray_imitation.comparison.packets import RatingPlan, write_packets
 
-    study = Study(raters, per_rater, criterion, points, seed)
-    for text in write_packets(items, out, study, system_column, show):
-        notice(text)
+    study = RatingPlan(raters, per_rater, criterion, points, seed)
+    notice(*write_packets(items, out, study, system_column, show))
     packets, key, blank = out / "packets", out / "key.csv", out / "ratings.csv"
     if as_json:
         print_json({"packets": packets, "key": key, "ratings": blank})
@@ -63,8 +61,8 @@ def assign(
 
 
 @command.command()
-@click.argument("files", nargs=-1, required=True, type=_PATH)
-@click.option("--key", type=_PATH, help="The key.csv of `assign`, for files without systems.")
+@click.argument("files", nargs=-1, required=True, type=PATH)
+@click.option("--key", type=PATH, help="The key.csv of `assign`, for files without systems.")
 @click.option("--exclude", multiple=True, metavar="RATER", help="Leave out a rater. Repeatable.")
 @_points_option
 @click.option("--rater-column", "rater", default="rater", metavar="NAME")
@@ -72,7 +70,7 @@ def assign(
 @click.option("--system-column", "system", default="system", metavar="NAME")
 @click.option("--criterion-column", "criterion", default="criterion", metavar="NAME")
 @click.option("--score-column", "score", default="score", metavar="NAME")
-@click.option("--means", type=_PATH, help="Write the means to this CSV file, for `compare`.")
+@click.option("--means", type=PATH, help="Write the means to this CSV file, for `compare`.")
 @json_option
 def summarize(
     files: tuple[Path, ...],
@@ -94,8 +92,7 @@ def summarize(
     if means and means.resolve() in {path.resolve() for path in (*files, key) if path}:
         raise InputError(f"--means {means} would overwrite an input file. Choose another name.")
     summary = summarize_ratings(read_ratings(files, columns, points, key), exclude)
-    for text in summary.notices:
-        notice(text)
+    notice(*summary.notices)
     for rater, reason in summary.flags.items():
         notice(f"Flagged: '{rater}' {reason}. They stay in the means unless you --exclude them.")
     if means:

@@ -11,31 +11,26 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ray_imitation.cli.common import json_option, notice, print_json
+from ray_imitation.cli.common import PATH, choice_option, json_option, notice, print_json
 from ray_imitation.errors import InputError
 
 if TYPE_CHECKING:
-    from ray_imitation.tabular.language import Language
-
-
-def _choice(flag: str, *choices: str, help: str) -> Callable[[Any], Any]:
-    kind = click.Choice(choices, case_sensitive=False)
-    return click.option(flag, type=kind, default=choices[0], show_default=True, help=help)
+    from ray_imitation.tabular.language import LanguageTable
 
 
 @click.command("score")
-@click.argument("file", type=click.Path(path_type=Path))
+@click.argument("file", type=PATH)
 @click.option("--message-column", default="message", show_default=True, metavar="NAME")
 @click.option("--attributes", metavar="A,B,...", help="Attribute columns. Default: all others.")
 @click.option("--where", multiple=True, metavar="COLUMN=VALUE", help="Score only these rows.")
-@_choice("--symbols", "auto", "spaces", "characters", help="How a message splits into symbols.")
+@choice_option("--symbols", "auto", "spaces", "characters", help="How a message is split.")
 @click.option("--eos", metavar="SYMBOL", help="End-of-message symbol: cut each message before it.")
 @click.option("--pad", metavar="SYMBOL", help="Padding symbol: strip it from both ends.")
-@_choice("--meaning-distance", "hamming", "euclidean", "cosine", help="For topsim.")
-@_choice(
+@choice_option("--meaning-distance", "hamming", "euclidean", "cosine", help="For topsim.")
+@choice_option(
     "--message-distance", "levenshtein", "normalized_levenshtein", "hamming", help="For topsim."
 )
-@_choice("--correlation", "spearman", "pearson", help="For topsim.")
+@choice_option("--correlation", "spearman", "pearson", help="For topsim.")
 @click.option("--sample", type=click.IntRange(min=3), help="Take topsim on this many objects.")
 @click.option("--seed", type=click.IntRange(min=0), default=0, help="Draws the sample.")
 @json_option
@@ -65,8 +60,7 @@ def command(
         symbols=symbols,
         where=[(column, value) for column, _, value in (each.partition("=") for each in where)],
     )
-    for text in language.notices:
-        notice(text)
+    notice(*language.notices)
     _check_marks(file, language, eos, pad)
     _check_categories(file, language)
     _check_one_hots(file, language)
@@ -85,9 +79,11 @@ def command(
 
 
 def _measure(
-    file: Path, language: Language, marks: dict[str, Any], topsim_options: dict[str, Any]
+    file: Path, language: LanguageTable, marks: dict[str, Any], topsim_options: dict[str, Any]
 ) -> tuple[dict[str, float], dict[str, str]]:
     from ray_imitation import metrics
+    from ray_imitation.metrics.strings import BadMessage
+    from ray_imitation.tabular.language import located
 
     measures: dict[str, Callable[..., float]] = {
         "topsim": partial(metrics.topsim, **topsim_options),
@@ -102,19 +98,14 @@ def _measure(
                 values[name] = measure(language.meanings, language.messages, **marks)
             except metrics.UndefinedMeasureWarning as warning:
                 values[name], reasons[name] = float("nan"), str(warning).partition(": ")[2]
+            except BadMessage as error:
+                raise located(error, file, language.lines) from None
             except InputError as error:
-                raise InputError(_located(file, language, str(error))) from None
+                raise InputError(f"{file}: {error}") from None
     return values, reasons
 
 
-def _located(file: Path, language: Language, cause: str) -> str:
-    """The measures name a row by its index; a file's user needs its line."""
-    if match := re.match(r"messages\[(\d+)\]", cause):
-        return f"{file}, line {language.lines[int(match[1])]}: the message{cause[match.end() :]}"
-    return f"{file}: {cause}"
-
-
-def _check_marks(file: Path, language: Language, eos: str | None, pad: str | None) -> None:
+def _check_marks(file: Path, language: LanguageTable, eos: str | None, pad: str | None) -> None:
     from ray_imitation.metrics.marks import likely_mark
 
     for flag, mark in (("--eos", eos), ("--pad", pad)):
@@ -127,7 +118,7 @@ def _check_marks(file: Path, language: Language, eos: str | None, pad: str | Non
         )
 
 
-def _check_one_hots(file: Path, language: Language) -> None:
+def _check_one_hots(file: Path, language: LanguageTable) -> None:
     from ray_imitation.metrics.meanings import encode_meanings
 
     found, columns = encode_meanings(language.meanings).shape[1], len(language.attributes)
@@ -135,7 +126,7 @@ def _check_one_hots(file: Path, language: Language) -> None:
         notice(f"{file}: the {columns} columns hold one-hots, and count as {found} attribute(s).")
 
 
-def _check_categories(file: Path, language: Language) -> None:
+def _check_categories(file: Path, language: LanguageTable) -> None:
     for name, column in zip(language.attributes, zip(*language.meanings, strict=True), strict=True):
         labels = set(column)
         if 2 * len(labels) > len(column) and any(re.fullmatch(r"-?\d*[.,]\d+", x) for x in labels):

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from ray_imitation.comparison.agreement import TINY_N, Agreement, agreement
-from ray_imitation.comparison.matching import positions_by_name, summary_notices
+from ray_imitation.comparison.agreement import Agreement, agreement
+from ray_imitation.comparison.matching import cautions, spellings
 from ray_imitation.errors import InputError
-from ray_imitation.tabular.names import listed
+from ray_imitation.tabular.names import listed, name_key
 
 
 @dataclass(frozen=True)
@@ -42,10 +43,9 @@ def compare_tables(
     """Match two frames by row and column name, ignoring letter case, and compare their cells."""
     if not 0 <= threshold < math.inf:
         raise InputError(f"The threshold is {threshold}; give a finite number, 0 or more.")
-    rows, our_rows, their_rows, lone_rows = _match(original.index, replication.index, "rows")
-    columns, ours, theirs, lone = _match(original.columns, replication.columns, "columns")
-    before = original.iloc[our_rows, ours].to_numpy(dtype=float, na_value=np.nan)
-    after = replication.iloc[their_rows, theirs].to_numpy(dtype=float, na_value=np.nan)
+    rows, lone_rows = _match(original.index, replication.index, "rows")
+    columns, lone_columns = _match(original.columns, replication.columns, "columns")
+    before, after = (_cells(table, rows, columns) for table in (original, replication))
     filled = np.isfinite(before) & np.isfinite(after)
     change = np.subtract(after, before, out=np.zeros_like(before), where=filled)
     deviation = float(abs(change[filled]).mean()) if filled.any() else math.nan
@@ -55,7 +55,7 @@ def compare_tables(
     overall = agreement(before.ravel(), after.ravel())
     by_row = {name: agreement(before[at], after[at]) for at, name in enumerate(rows)}
     by_column = {name: agreement(before[:, at], after[:, at]) for at, name in enumerate(columns)}
-    unmatched = lone_rows | lone
+    unmatched = lone_rows | lone_columns
     notices = [
         f"Left out, {place.replace('_', ' ')}: {listed(names)}."
         for place, names in unmatched.items()
@@ -63,9 +63,7 @@ def compare_tables(
     ]
     if gaps := [f"{rows[row]} / {columns[column]}" for row, column in np.argwhere(~filled)]:
         notices.append(f"Left out, cells without a score in one table or both: {listed(gaps)}.")
-    notices += summary_notices([*rows, *columns])
-    if any(not a.reason and a.n < TINY_N for a in (overall, *by_row.values(), *by_column.values())):
-        notices.append(f"Correlations with n below {TINY_N} are rough: one score can turn them.")
+    notices += cautions([*rows, *columns], [overall, *by_row.values(), *by_column.values()])
     return Comparison(
         overall=overall,
         rows=by_row,
@@ -84,19 +82,16 @@ def compare_tables(
 
 def _match(
     original: pd.Index, replication: pd.Index, kind: str
-) -> tuple[list[str], list[int], list[int], dict[str, tuple[str, ...]]]:
-    """The shared names, their positions in each table, and the names that only one has."""
-    ours = positions_by_name(original, f"The original's {kind}")
-    theirs = positions_by_name(replication, f"The replication's {kind}")
-    shared = [key for key in ours if key in theirs]
-    unmatched = {
-        f"{kind}_only_in_{side}": tuple(
-            str(names[at]) for key, at in own.items() if key not in other
-        )
-        for side, names, own, other in (
-            ("original", original, ours, theirs),
-            ("replication", replication, theirs, ours),
-        )
+) -> tuple[list[str], dict[str, tuple[str, ...]]]:
+    """The shared names, and the names that only one table has."""
+    ours = spellings(original, f"The original's {kind}")
+    theirs = spellings(replication, f"The replication's {kind}")
+    return [ours[key] for key in ours if key in theirs], {
+        f"{kind}_only_in_original": tuple(ours[key] for key in ours if key not in theirs),
+        f"{kind}_only_in_replication": tuple(theirs[key] for key in theirs if key not in ours),
     }
-    names = [str(original[ours[key]]) for key in shared]
-    return names, [ours[key] for key in shared], [theirs[key] for key in shared], unmatched
+
+
+def _cells(table: pd.DataFrame, rows: list[str], columns: list[str]) -> NDArray[np.float64]:
+    keyed = table.rename(index=name_key, columns=name_key)
+    return keyed.loc[map(name_key, rows), map(name_key, columns)].to_numpy(float, na_value=np.nan)

@@ -1,6 +1,6 @@
 """The correlations between all columns of tables joined by row name."""
 
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
@@ -8,8 +8,8 @@ from itertools import combinations_with_replacement
 import numpy as np
 import pandas as pd
 
-from ray_imitation.comparison.agreement import TINY_N, Agreement, agreement
-from ray_imitation.comparison.matching import positions_by_name, summary_notices
+from ray_imitation.comparison.agreement import Agreement, agreement
+from ray_imitation.comparison.matching import cautions, spellings
 from ray_imitation.errors import InputError, suggestion
 from ray_imitation.tabular.names import listed, name_key
 
@@ -17,7 +17,7 @@ MAX_COLUMNS = 50
 
 
 @dataclass(frozen=True)
-class Matrix:
+class CorrelationMatrix:
     rows: tuple[str, ...]
     cells: dict[str, dict[str, Agreement]]
     unmatched: dict[str, tuple[str, ...]]
@@ -29,26 +29,21 @@ class Matrix:
         return pd.DataFrame(values, index=list(self.cells), columns=list(self.cells))
 
 
-def correlate_tables(tables: Mapping[str, pd.DataFrame], exclude: Sequence[str] = ()) -> Matrix:
+def correlate_tables(
+    tables: Mapping[str, pd.DataFrame], exclude: Sequence[str] = ()
+) -> CorrelationMatrix:
     """Over the rows that every table has. A column name that repeats gets its table's label."""
-    positions = {
-        label: positions_by_name(table.index, f"The rows of {label}")
-        for label, table in tables.items()
-    }
-    names = {
-        key: str(tables[label].index[at])
-        for label in reversed(positions)
-        for key, at in positions[label].items()
-    }
+    own_rows = {label: spellings(t.index, f"The rows of {label}") for label, t in tables.items()}
+    names = ChainMap(*own_rows.values())
     for name in exclude:
         if name_key(name) not in names:
             raise InputError(f"No table has a row '{name}'. {suggestion(name, names.values())}")
     wanted = names.keys() - set(map(name_key, exclude))
-    first, *others = positions.values()
+    first, *others = own_rows.values()
     shared = [key for key in first if key in wanted and all(key in other for other in others)]
     unmatched = {
         label: tuple(names[key] for key in names if key in wanted and key not in own)
-        for label, own in positions.items()
+        for label, own in own_rows.items()
     }
     notices = [
         f"Left out, rows missing from {label}: {listed(missing)}."
@@ -63,7 +58,7 @@ def correlate_tables(tables: Mapping[str, pd.DataFrame], exclude: Sequence[str] 
         raise InputError(f"The tables have {uses.total()} column(s); give 2 to {MAX_COLUMNS}.")
     columns = {}
     for label, table in tables.items():
-        for column, scores in table.iloc[[positions[label][key] for key in shared]].items():
+        for column, scores in table.rename(index=name_key).loc[shared].items():
             name = f"{label}: {column}" if uses[name_key(column)] > 1 else str(column)
             columns[name] = scores.to_numpy(dtype=float)
     cells: dict[str, dict[str, Agreement]] = {name: {} for name in columns}
@@ -75,7 +70,5 @@ def correlate_tables(tables: Mapping[str, pd.DataFrame], exclude: Sequence[str] 
             notices.append(f"'{name}' has no score for {listed(gaps)}, so its n is smaller.")
         if reason := cells[name][name].reason:
             notices.append(f"'{name}' has no correlations: {reason}.")
-    notices += summary_notices(rows)
-    if any(cell.n < TINY_N for row in cells.values() for cell in row.values()):
-        notices.append(f"Correlations with n below {TINY_N} are rough: one score can turn them.")
-    return Matrix(rows, cells, unmatched, tuple(notices))
+    notices += cautions(rows, (cell for row in cells.values() for cell in row.values()))
+    return CorrelationMatrix(rows, cells, unmatched, tuple(notices))

@@ -7,12 +7,12 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ray_imitation.comparison.agreement import SIGNIFICANCE, starred
-from ray_imitation.comparison.correlate import Matrix
+from ray_imitation.comparison.correlate import CorrelationMatrix
 
 _LABELS = {"spearman": "Spearman's ρ", "pearson": "Pearson's r"}
 
 
-def draw_heat_map(matrix: Matrix, correlation: str, path: Path) -> None:
+def draw_heat_map(matrix: CorrelationMatrix, correlation: str, path: Path) -> None:
     values, p = matrix.frame(correlation).to_numpy(), matrix.frame(f"{correlation}_p").to_numpy()
     counts = matrix.frame("n").to_numpy()
     names = [name if len(name) <= 40 else f"{name[:19]}…{name[-20:]}" for name in matrix.cells]

@@ -12,15 +12,13 @@ import numpy as np
 import pandas as pd
 
 from ray_imitation.errors import InputError
-from ray_imitation.tabular.names import first_spellings, listed, name_key
+from ray_imitation.tabular.names import ID_NAME, first_spellings, listed, name_key
 from ray_imitation.tabular.sheet import Sheet, read_sheet
 from ray_imitation.tabular.writing import write_csv
 
-_ID_NAME = re.compile(r"|#|(.*[ _])?(id|index)|item|row")
-
 
 @dataclass(frozen=True)
-class Study:
+class RatingPlan:
     raters: int
     per_rater: int
     criteria: tuple[str, ...]
@@ -29,7 +27,11 @@ class Study:
 
 
 def write_packets(
-    items: Path, out: Path, study: Study, system_column: str = "system", show: Sequence[str] = ()
+    items: Path,
+    out: Path,
+    study: RatingPlan,
+    system_column: str = "system",
+    show: Sequence[str] = (),
 ) -> list[str]:
     """Write OUT/packets/, OUT/key.csv and a blank OUT/ratings.csv. Returns notices."""
     sheet = read_sheet(items, [system_column])
@@ -76,12 +78,12 @@ def write_packets(
     return notices
 
 
-def _rater(number: int, study: Study) -> str:
+def _rater(number: int, study: RatingPlan) -> str:
     rater = number // study.per_rater + 1
     return f"rater-{rater:02}" if rater <= study.raters else ""
 
 
-def _check(study: Study, sheet: Sheet, out: Path) -> None:
+def _check(study: RatingPlan, sheet: Sheet, out: Path) -> None:
     if (needed := study.raters * study.per_rater) > len(sheet.rows):
         raise InputError(
             f"{sheet.path}: {study.raters} raters with {study.per_rater} items each need "
@@ -100,28 +102,23 @@ def _shown_columns(
     telling = [at for at in others if _may_reveal(sheet, at, systems)]
     shown = [sheet.position(name) for name in show] or [at for at in others if at not in telling]
     if system_at in shown:
-        raise sheet.error(sheet.header_line, "the column of systems cannot be shown to raters.")
+        raise sheet.header_error("the column of systems cannot be shown to raters.")
     if not shown:
-        raise sheet.error(sheet.header_line, "no column is safe to show. Name one with --show.")
-    return shown, [
-        f"Column '{sheet.header[at]}' may reveal the system"
-        + (
-            ", but is shown."
-            if at in shown
-            else " and is hidden; --show names the columns to show."
-        )
-        for at in telling
-        if at in shown or not show
-    ]
+        raise sheet.header_error("no column is safe to show. Name one with --show.")
+    fates = {True: ", but is shown.", False: " and is hidden; --show names the columns to show."}
+    told = [(sheet.header[at], fates[at in shown]) for at in telling if at in shown or not show]
+    return shown, [f"Column '{name}' may reveal the system{fate}" for name, fate in told]
 
 
 def _may_reveal(sheet: Sheet, position: int, systems: list[str]) -> bool:
     """An id, another name for the system, or text that mostly holds the system's name."""
     pairs = [(system, row[position]) for system, row in zip(systems, sheet.rows, strict=True)]
     renames = 1 < len({cell for _, cell in pairs}) <= len(set(pairs)) == len(set(systems))
+    name = name_key(sheet.header[position])
     naming = sum(_names(cell, system) for system, cell in pairs)
     return (
-        bool(_ID_NAME.fullmatch(name_key(sheet.header[position])))
+        bool(ID_NAME.fullmatch(name))
+        or name == "item"
         or (renames and len(pairs) > len(set(systems)))
         or 2 * naming > len(pairs)
     )

@@ -15,7 +15,7 @@ _NO_AGREEMENT, _CLEAR_AGREEMENT = 0.1, 0.5
 
 
 @dataclass(frozen=True)
-class Summary:
+class RatingSummary:
     """`means` and `counts` are systems × criteria; `flags` gives each flagged rater's reason."""
 
     means: pd.DataFrame
@@ -24,7 +24,7 @@ class Summary:
     notices: tuple[str, ...]
 
 
-def summarize_ratings(ratings: pd.DataFrame, exclude: Sequence[str] = ()) -> Summary:
+def summarize_ratings(ratings: pd.DataFrame, exclude: Sequence[str] = ()) -> RatingSummary:
     """A flagged rater stays in the means; only `exclude` takes one out."""
     raters = {name_key(rater): rater for rater in ratings.rater.unique()}
     for name in exclude:
@@ -42,7 +42,7 @@ def summarize_ratings(ratings: pd.DataFrame, exclude: Sequence[str] = ()) -> Sum
         notices += lookalike_notices(kept[column], column)
     cells = rated.groupby(["system", "criterion"]).score
     layout = {"index": ratings.system.unique(), "columns": ratings.criterion.unique()}
-    return Summary(
+    return RatingSummary(
         means=cells.mean().unstack().reindex(**layout),
         counts=cells.size().unstack().reindex(**layout).fillna(0).astype(int),
         flags=_out_of_step(rated) | _narrow(rated),

@@ -8,7 +8,7 @@ import numpy as np
 from ray_imitation.metrics.meanings import encode_meanings
 from ray_imitation.metrics.messages import ABSENT, encode_messages
 from ray_imitation.metrics.rows import Codes, paired_rows
-from ray_imitation.metrics.undefined import Undefined, warned_nan
+from ray_imitation.metrics.undefined import Undefined, check_varied, or_nan
 
 
 def posdis(meanings: Any, messages: Any, *, eos: Hashable = None, pad: Hashable = None) -> float:
@@ -17,10 +17,7 @@ def posdis(meanings: Any, messages: Any, *, eos: Hashable = None, pad: Hashable 
     Each message is cut before its first `eos` and stripped of `pad`. Past a message's end a
     position holds "nothing", a value of its own. An undefined value is NaN, with a warning.
     """
-    try:
-        return posdis_of_codes(*encode(meanings, messages, eos, pad))
-    except Undefined as reason:
-        return warned_nan("posdis", reason)
+    return or_nan("posdis", posdis_of_codes, *encode(meanings, messages, eos, pad))
 
 
 def bosdis(meanings: Any, messages: Any, *, eos: Hashable = None, pad: Hashable = None) -> float:
@@ -29,10 +26,7 @@ def bosdis(meanings: Any, messages: Any, *, eos: Hashable = None, pad: Hashable 
     Every symbol counts, 0 too, unless it is given as `eos` or `pad`. An undefined value is NaN,
     with a warning.
     """
-    try:
-        return bosdis_of_codes(*encode(meanings, messages, eos, pad))
-    except Undefined as reason:
-        return warned_nan("bosdis", reason)
+    return or_nan("bosdis", bosdis_of_codes, *encode(meanings, messages, eos, pad))
 
 
 def context_independence(
@@ -43,10 +37,8 @@ def context_independence(
     The scale is small: one symbol per concept scores 1 / attributes². An undefined value is NaN,
     with a warning.
     """
-    try:
-        return context_independence_of_codes(*encode(meanings, messages, eos, pad))
-    except Undefined as reason:
-        return warned_nan("context_independence", reason)
+    codes = encode(meanings, messages, eos, pad)
+    return or_nan("context_independence", context_independence_of_codes, *codes)
 
 
 def encode(meanings: Any, messages: Any, eos: Hashable, pad: Hashable) -> tuple[Codes, Codes]:
@@ -55,12 +47,12 @@ def encode(meanings: Any, messages: Any, eos: Hashable, pad: Hashable) -> tuple[
 
 
 def posdis_of_codes(meanings: Codes, messages: Codes) -> float:
-    _check_varied(meanings, messages)
+    check_varied(messages, meanings)
     return _mean_information_gap(meanings, messages.T)
 
 
 def bosdis_of_codes(meanings: Codes, messages: Codes) -> float:
-    _check_varied(meanings, messages)
+    check_varied(messages, meanings)
     objects, symbols = _occurrences(messages)
     order = np.argsort(symbols, kind="stable")
     by_symbol = np.split(objects[order], np.flatnonzero(np.diff(symbols[order])) + 1)
@@ -69,7 +61,7 @@ def bosdis_of_codes(meanings: Codes, messages: Codes) -> float:
 
 
 def context_independence_of_codes(meanings: Codes, messages: Codes) -> float:
-    _check_varied(meanings, messages)
+    check_varied(messages, meanings)
     objects, symbols = _occurrences(messages)
     uses = np.bincount(symbols)
     scores = []
@@ -114,12 +106,3 @@ def _mean_information_gap(meanings: Codes, features: Iterable[Codes]) -> float:
 def _occurrences(messages: Codes) -> tuple[Codes, Codes]:
     objects, positions = np.nonzero(messages != ABSENT)
     return objects, messages[objects, positions]
-
-
-def _check_varied(meanings: Codes, messages: Codes) -> None:
-    if len(meanings) < 2:
-        raise Undefined(f"it needs at least 2 objects, and got {len(meanings)}")
-    if (messages == messages[0]).all():
-        raise Undefined("every object has the same message")
-    if (meanings == meanings[0]).all():
-        raise Undefined("every object has the same meaning")

@@ -7,6 +7,7 @@ import numpy as np
 
 from ray_imitation.errors import InputError
 from ray_imitation.metrics.rows import Codes, Rows, flat_rows, is_integer_table, labels_of
+from ray_imitation.metrics.strings import BadMessage, split_messages
 
 ABSENT = 0
 MAX_LENGTH = 1_000
@@ -38,12 +39,13 @@ def encode_messages(rows: Rows, eos: Hashable = None, pad: Hashable = None) -> C
 def symbol_sequences(rows: Rows, eos: Hashable = None, pad: Hashable = None) -> list[Message]:
     """Each message as a tuple, cut before its first `eos` and stripped of `pad`."""
     rows = flat_rows(rows, "messages")
-    texts = [str(row) for row in rows if isinstance(row, str)]
+    texts = [row.strip() for row in rows if isinstance(row, str)]
     if texts and len(texts) < len(rows):
         index = next(index for index, row in enumerate(rows) if not isinstance(row, str))
         raise InputError(f"messages[{index}] is {rows[index]!r}, but other messages are strings.")
+    messages: list[Message]
     if texts:
-        messages = _split(texts)
+        messages = list(split_messages(texts))
     else:
         messages = [labels_of(row, "messages", index) for index, row in enumerate(rows)]
         _check_discrete(messages)
@@ -52,24 +54,6 @@ def symbol_sequences(rows: Rows, eos: Hashable = None, pad: Hashable = None) -> 
         return messages
     ends, pads = _spellings(eos), _spellings(pad)
     return [_trimmed(message, index, ends, pads) for index, message in enumerate(messages)]
-
-
-def _split(texts: list[str]) -> list[Message]:
-    words = [text.split() for text in texts]
-    spaced = [index for index, parts in enumerate(words) if len(parts) > 1]
-    if not spaced:
-        return [tuple(text.strip()) for text in texts]
-    known = {symbol for index in spaced for symbol in words[index]}
-    unspaced = [w[0] for w in words if len(w) == 1 and len(w[0]) > 1 and w[0] not in known]
-    letters_only = all(len(symbol) == 1 for symbol in known)
-    run_together = [word for word in unspaced if letters_only and set(word) <= known]
-    if run_together or len(unspaced) > len(spaced):
-        raise InputError(
-            f"messages[{spaced[0]}] has spaces ({texts[spaced[0]]!r}) but "
-            f"{(run_together or unspaced)[0]!r} has none, so it is unclear what a symbol is. "
-            "Give lists of symbols."
-        )
-    return [tuple(parts) for parts in words]
 
 
 def _check_discrete(messages: list[Message]) -> None:
@@ -106,10 +90,8 @@ def _trimmed(message: Message, index: int, ends: set[Hashable], pads: set[Hashab
     end = next((at for at, symbol in enumerate(message) if symbol in ends), len(message))
     kept = [at for at in range(end) if message[at] not in pads]
     if kept and kept[-1] - kept[0] + 1 != len(kept):
-        raise InputError(
-            f"messages[{index}] has the padding symbol between other symbols: "
-            f"{' '.join(map(str, message))}. If it ends the message, give it as eos."
-        )
+        cause = f"has the padding symbol between other symbols: {' '.join(map(str, message))}."
+        raise BadMessage(index, f"{cause} If it ends the message, give it as eos.")
     return tuple(message[at] for at in kept)
 
 

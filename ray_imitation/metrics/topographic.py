@@ -12,7 +12,7 @@ from ray_imitation.metrics.meanings import encode_meanings
 from ray_imitation.metrics.messages import encode_messages, symbol_sequences
 from ray_imitation.metrics.pairs import Distance, Floats
 from ray_imitation.metrics.rows import Codes, Rows, paired_rows
-from ray_imitation.metrics.undefined import Undefined, warned_nan
+from ray_imitation.metrics.undefined import Undefined, check_enough, check_varied, or_nan
 
 MEANING_DISTANCES = ("hamming", "euclidean", "cosine")
 MESSAGE_DISTANCES = ("levenshtein", "normalized_levenshtein", "hamming")
@@ -44,8 +44,9 @@ def topsim(
     _check_choice("correlation", str(correlation), CORRELATIONS)
     meanings, messages = paired_rows(meanings, messages)
     chosen = _chosen_objects(len(meanings), sample, seed)
-    try:
-        _check_enough(len(chosen))
+
+    def correlate() -> float:
+        check_enough(len(chosen), 3)
         if meaning_distance == "hamming" and isinstance(message_distance, str):
             codes = encode_meanings(meanings)[chosen], encode_messages(messages, eos, pad)[chosen]
             return topsim_of_codes(*codes, message_distance, correlation)
@@ -53,16 +54,16 @@ def topsim(
         in_messages = _listed_messages(messages, chosen, message_distance, eos, pad)
         in_meanings = _listed_meanings(meanings, chosen, meaning_distance)
         return _correlate(in_meanings, in_messages, np.ones(len(in_meanings)), correlation)
-    except Undefined as reason:
-        return warned_nan("topsim", reason)
+
+    return or_nan("topsim", correlate)
 
 
 def topsim_of_codes(
     meanings: Codes, messages: Codes, distance: str = "levenshtein", correlation: str = "spearman"
 ) -> float:
-    _check_enough(len(meanings))
+    check_enough(len(meanings), 3)
     _check_few(len(meanings), MAX_OBJECTS, "exactly")
-    _check_varied(messages)
+    check_varied(messages)
     in_meanings, in_messages, counts = pairs.joint_histogram(meanings, messages, distance)
     return _correlate(in_meanings, in_messages, counts, correlation)
 
@@ -81,7 +82,7 @@ def _listed_messages(
 ) -> Floats:
     if isinstance(distance, str):
         codes = encode_messages(messages, eos, pad)[chosen]
-        _check_varied(codes)
+        check_varied(codes)
         return pairs.listed_message_distances(codes, distance)
     sequences = symbol_sequences(messages, eos, pad)
     return pairs.listed_calls([sequences[index] for index in chosen], distance, "message_distance")
@@ -120,19 +121,9 @@ def _check_choice(name: str, value: object, known: Sequence[str]) -> None:
         raise InputError(f"Unknown {name} {value!r}. {suggestion(value, known)}")
 
 
-def _check_enough(objects: int) -> None:
-    if objects < 3:
-        raise Undefined(f"it needs at least 3 objects, and got {objects}")
-
-
 def _check_few(objects: int, limit: int, how: str) -> None:
     if objects > limit:
         raise InputError(
             f"topsim compares at most {limit:,} objects {how}, and got {objects:,}. "
             "Use a sample: sample=5000 in Python, --sample 5000 on the command line."
         )
-
-
-def _check_varied(messages: Codes) -> None:
-    if (messages == messages[0]).all():
-        raise Undefined("every object has the same message")

@@ -6,12 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ray_imitation.errors import suggestion
-from ray_imitation.tabular.names import listed, lookalike_notices, name_key
+from ray_imitation.errors import InputError, suggestion
+from ray_imitation.metrics.strings import BadMessage, split_messages
+from ray_imitation.tabular.names import ID_NAME, listed, lookalike_notices, name_key
 from ray_imitation.tabular.sheet import Sheet, read_sheet
-from ray_imitation.tabular.symbols import split_messages
 
-_COUNTER_NAME = re.compile(r"|#|unnamed: \d+|(.*[ _])?(id|idx|index)|row|no\.?|nr\.?")
 _GROUP_NAMES = {"language", "lang", "expert", "agent", "sender", "speaker", "seed", "run", "epoch"}
 _NUMBER = re.compile(r"[+-]?[\d.,]+(?:[eE][+-]?\d+)?")
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")
@@ -21,7 +20,7 @@ _ROWS_TO_SUSPECT = 10
 
 
 @dataclass(frozen=True)
-class Language:
+class LanguageTable:
     attributes: tuple[str, ...]
     meanings: list[tuple[str, ...]]
     messages: list[tuple[str, ...]]
@@ -36,7 +35,7 @@ def read_language(
     attribute_columns: Sequence[str] | None = None,
     symbols: str = "auto",
     where: Sequence[tuple[str, str]] = (),
-) -> Language:
+) -> LanguageTable:
     """Read a language. `where` keeps the rows with these (column, value) pairs.
 
     Show the user the result's notices: they tell of anything that was left out or merged.
@@ -52,12 +51,12 @@ def read_language(
     else:
         positions = [sheet.position(name) for name in attribute_columns]
     if not positions:
-        raise sheet.error(sheet.header_line, "there is no attribute column beside the messages.")
+        raise sheet.header_error("there is no attribute column beside the messages.")
     if len({message_at, *positions}) <= len(positions):
-        raise sheet.error(sheet.header_line, "a column is named twice, as attribute or message.")
-    messages = split_messages(sheet, message_at, symbols, notices)
+        raise sheet.header_error("a column is named twice, as attribute or message.")
+    messages = _messages(sheet, message_at, symbols, notices)
     columns = [_labels(sheet, at, notices) for at in positions]
-    return Language(
+    return LanguageTable(
         attributes=tuple(sheet.header[at] for at in positions),
         meanings=list(zip(*columns, strict=True)),
         messages=messages,
@@ -66,12 +65,32 @@ def read_language(
     )
 
 
+def located(error: BadMessage, path: Path, lines: list[int]) -> InputError:
+    advice = f" Write the messages alike, or give {error.flags}." if error.flags else ""
+    return InputError(f"{path}, line {lines[error.index]}: the message {error.cause}{advice}")
+
+
+def _messages(sheet: Sheet, at: int, symbols: str, notices: list[str]) -> list[tuple[str, ...]]:
+    texts = sheet.filled_column(at, "For an empty message, write only an end symbol (--eos).")
+    digits_only = symbols == "auto" and all(text.isdecimal() for text in texts)
+    if digits_only and len(set(map(len, texts))) > 1 and not any(re.match("0.", t) for t in texts):
+        notices.append(
+            "each digit is read as a symbol. The messages differ in length and none starts with "
+            "0: check that no spreadsheet dropped leading zeros. If each number is one symbol, "
+            "give --symbols spaces."
+        )
+    try:
+        return split_messages(texts, symbols)
+    except BadMessage as error:
+        raise located(error, sheet.path, sheet.lines) from None
+
+
 def _rows_where(sheet: Sheet, column: str, value: str) -> Sheet:
     at = sheet.position(column)
     kept = [index for index, row in enumerate(sheet.rows) if name_key(row[at]) == name_key(value)]
     if not kept:
         known = suggestion(value, dict.fromkeys(row[at] for row in sheet.rows))
-        raise sheet.error(sheet.header_line, f"no row has '{value}' as its '{column}'. {known}")
+        raise sheet.header_error(f"no row has '{value}' as its '{column}'. {known}")
     return replace(sheet, rows=[sheet.rows[i] for i in kept], lines=[sheet.lines[i] for i in kept])
 
 
@@ -88,11 +107,11 @@ def _attribute_positions(sheet: Sheet, taken: set[int], notices: list[str]) -> l
             notices.append(f"column '{name}' is empty and is left out.")
         elif len(values[at]) == 1 and some_vary:
             constant.append(name)
-        elif len(others) > 1 and _COUNTER_NAME.fullmatch(name_key(name)) and (unique or not name):
+        elif len(others) > 1 and ID_NAME.fullmatch(name_key(name)) and (unique or not name):
             notices.append(f"column '{name or at + 1}' is taken for a row id and is left out.")
         elif len(others) > 1 and unique and len(sheet.rows) >= _ROWS_TO_SUSPECT:
             cause = f"column '{name}' differs in every row, as an id does and attributes do not."
-            raise sheet.error(sheet.header_line, f"{cause} {advice}")
+            raise sheet.header_error(f"{cause} {advice}")
         else:
             positions.append(at)
             if name_key(name) in _GROUP_NAMES and len(values[at]) > 1:

@@ -1,7 +1,10 @@
 """Names as people retype them."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
+
+ID_NAME = re.compile(r"|#|unnamed: \d+|(.*[ _])?(id|idx|index)|row|no\.?|nr\.?")
 
 
 def name_key(name: object) -> str:

@@ -46,7 +46,7 @@ def _read(
     sheet = read_sheet(path, [columns[name] for name in (*labels, "score")])
     if systems is None and name_key(columns["system"]) not in map(name_key, sheet.header):
         cause = f"there is no column '{columns['system']}'. Name another with --system-column"
-        raise sheet.error(sheet.header_line, f"{cause}, or give the study's key with --key.")
+        raise sheet.header_error(f"{cause}, or give the study's key with --key.")
     table = {label: sheet.filled_column(sheet.position(columns[label])) for label in labels}
     if systems is not None:
         table["system"] = _look_up(sheet, table["item"], systems)

@@ -25,15 +25,15 @@ def read_scores(path: str | Path) -> tuple[pd.DataFrame, list[str]]:
     criteria = [at for at in others if at not in remarks]
     if remarks and not any(_LETTER.search(row[first]) for row in sheet.rows):
         cause = f"the first column holds numbers and '{sheet.header[remarks[0]]}' holds words."
-        raise sheet.error(sheet.header_line, f"{cause} Put the row names first.")
+        raise sheet.header_error(f"{cause} Put the row names first.")
     if len(sheet.rows) > MAX_ROWS or len(criteria) > MAX_COLUMNS:
         limits = f"{MAX_ROWS:,} rows and {MAX_COLUMNS} criteria"
-        raise sheet.error(sheet.header_line, f"a score table may have at most {limits}.")
+        raise sheet.header_error(f"a score table may have at most {limits}.")
     if not criteria:
-        raise sheet.error(sheet.header_line, "needs a column of row names and one of scores.")
+        raise sheet.header_error("needs a column of row names and one of scores.")
     for at in criteria:
         if not sheet.header[at]:
-            raise sheet.error(sheet.header_line, f"column number {at + 1} has no name.")
+            raise sheet.header_error(f"column number {at + 1} has no name.")
     names = sheet.filled_column(first, "Every row needs a name.")
     first_lines: dict[str, int] = {}
     for name, line in zip(names, sheet.lines, strict=True):

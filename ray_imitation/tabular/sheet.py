@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -20,12 +21,13 @@ MAX_COLUMNS = 1_000
 _DELIMITERS = "\t;,|"
 _PREVIEW_ROWS = 60
 _END = "\0"
+_INVISIBLE = re.compile("[\ufeff\u200b\u200e\u200f\x1a]")
 _FORMULA_GUARD = re.compile(r"^'(?=[=+\-@])")
 _SPREADSHEET_ERRORS = {"#N/A", "#NAME?", "#REF!", "#VALUE!", "#DIV/0!", "#NUM!", "#NULL!"}
 _TEXT_FORMULA = re.compile(r'="([^"]*)"')
 _NUMBER_OR_EMPTY = re.compile(r"(?:[+\-−]?[\d.,]+(?:[eE][+-]?\d+)?|NA)?")
 
-Record = tuple[int, list[str]]
+NumberedRow = tuple[int, list[str]]
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class Sheet:
         found = [at for at, other in enumerate(self.header) if name_key(other) == name_key(name)]
         if not found:
             known = suggestion(name, filter(None, self.header))
-            raise self.error(self.header_line, f"there is no column '{name}'. {known}")
+            raise self.header_error(f"there is no column '{name}'. {known}")
         return found[0]
 
     def filled_column(self, position: int, advice: str = "") -> list[str]:
@@ -59,11 +61,14 @@ class Sheet:
     def error(self, line: int, cause: str) -> InputError:
         return _error(self.path, line, cause)
 
+    def header_error(self, cause: str) -> InputError:
+        return self.error(self.header_line, cause)
+
 
 def read_sheet(path: str | Path, expected: Sequence[str] = ()) -> Sheet:
     """Read CSV or TSV. The header is the first row with the `expected` names, if one has them."""
     path = Path(path)
-    text = read_text(path)
+    text = unicodedata.normalize("NFC", _INVISIBLE.sub("", read_text(path)))
     delimiter, header_line = _layout(path, text, {name_key(name) for name in expected})
     records = (record for record in _records(path, text, delimiter) if record[0] >= header_line)
     _, header = next(records)
@@ -108,14 +113,11 @@ def _layout(path: Path, text: str, expected: set[str]) -> tuple[str, int]:
         if 2 * sum(len(cells) > 1 for cells in body) > len(body):
             width = Counter(map(_filled_width, body)).most_common(1)[0][0]
             return delimiter, _header_line(preview, max(width, 2))
-    raise _error(
-        path,
-        previews[","][0][0],
-        "found only one column. Separate the columns by commas, semicolons or tabs.",
-    )
+    cause = "found only one column. Separate the columns by commas, semicolons or tabs."
+    raise _error(path, previews[","][0][0], cause)
 
 
-def _header_line(preview: list[Record], width: int) -> int:
+def _header_line(preview: list[NumberedRow], width: int) -> int:
     """The first row as wide as the table; narrower ones above it are titles."""
     at = next((at for at, (_, cells) in enumerate(preview) if _filled_width(cells) >= width), 0)
     # A header that lacks a name must not pass for a title, and the first scores for the header.
@@ -126,7 +128,7 @@ def _header_line(preview: list[Record], width: int) -> int:
     return preview[at][0]
 
 
-def _records(path: Path, text: str, delimiter: str, strict: bool = True) -> Iterator[Record]:
+def _records(path: Path, text: str, delimiter: str, strict: bool = True) -> Iterator[NumberedRow]:
     """The rows that hold anything, each with the line on which it starts."""
     # A quotation mark left open swallows every later line, this last one too.
     source = chain(io.StringIO(text, newline=None), ["\n", _END])

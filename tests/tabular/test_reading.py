@@ -143,7 +143,7 @@ def test_doubtful_labels_get_a_notice(tmp_path, cells, values, told):
     ("content", "cause"),
     [
         (b"", "is empty"),
-        (b"PK\x03\x04", "workbook"),
+        (b"PK\x03\x04\x14\x00", "workbook"),
         (b"\x81\x8d\x00\x90", "not text"),
         (b"a,message\n", "no rows"),
         (b"message\nab\n", "only one column"),

@@ -44,9 +44,9 @@ def test_markdown_renders_the_text_itself(text):
     ("text", "escaped"),
     [
         ("50% & $5 #1 a_b", r"50\% \& \$5 \#1 a\_b"),
-        (r"\emph{x}", r"\textbackslash{}emph\{x\}"),
+        (r"\emph{x}", r"{\textbackslash}emph\{x\}"),
         ("[1]*", "{[}1{]}{*}"),
-        ("λ ≤ é\n\n中", r"$\lambda$ $\leq$ \'{e} {[}U+4E2D{]}"),
+        ("λ ≤ é\n\n中", r"\ensuremath{\lambda} \ensuremath{\leq} \'e {[}U+4E2D{]}"),
     ],
 )
 def test_latex_escapes(text, escaped):
@@ -61,4 +61,4 @@ def test_a_table_in_three_formats(tmp_path):
         "Top 5%\n\n| name | value |\n| :--- | ---: |\n| a_1 | 0.000 |\n| b | – |\n"
     )
     lines = (tmp_path / "a.1.tex").read_text().splitlines()
-    assert {r"\caption{Top 5\%}", r"a\_1 & $0.000$ \\", r"b & -- \\"} <= set(lines)
+    assert {r"\caption{Top 5\%}", r"a\_1 & $0.000$ \\", r"b & {\textendash} \\"} <= set(lines)
