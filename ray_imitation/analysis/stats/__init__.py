@@ -1,0 +1,1 @@
+"""Intervals, correlations and verdicts, on arrays and frames. Knows no paper."""
