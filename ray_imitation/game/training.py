@@ -1,10 +1,10 @@
-"""What expert and imitator training share: epochs, baselines, curves and resumable state."""
+"""What every kind of trial shares: epochs, baselines, curves and resumable state."""
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -17,6 +17,8 @@ from ray_imitation.game.world import Objects, training_objects
 from ray_imitation.spec.trials import AgentSpec, Component, Role, TrialSpec, digest_of
 
 EVALUATION_ROWS = 4096
+
+Rows = slice | Tensor  # of the training objects
 
 
 class DivergedError(ArithmeticError):
@@ -32,31 +34,41 @@ class Backend:
 
 
 class Trainer(ABC):
+    """A kind of trial gives `evaluate`, `finish`, and either `loss` or its own `train_epoch`."""
+
+    continuable: ClassVar[bool] = True  # whether a trial of more epochs begins as this one does
+
     def __init__(self, inputs: TrialInputs, backend: Backend, stream: str) -> None:
         spec = inputs.spec
-        self.spec = spec
+        self.spec, self.stream = spec, stream
         self.backend, self.device = backend, backend.device
         self.epoch = 0
         self.curve: list[dict[str, float]] = []
         self.agents = nn.ModuleDict()
-        for role, agent in spec.agents.items():
-            # Modules initialise from the global generator, and a plug-in may go on drawing from it.
-            torch.default_generator.manual_seed(seed := _seed(stream, role, "weights", spec.seed))
-            if self.device.type == "cuda":
-                torch.cuda.manual_seed(seed)
-            self.agents[role] = backend.build(agent.architecture, role, shape_of(spec, agent))
-        self.agents.to(self.device)
-        self.optimizer = backend.adam(self.agents.parameters(), spec.training.learning_rate)
+        self.optimizers: dict[str, Any] = {}
+        self.baselines: dict[str, tuple[Tensor, Tensor]] = {}  # a count and a mean
+        self.build_agents()
         # Meta tensors, which tests use to show that a step never reads a value, have no generator.
         self.generator = torch.Generator("cpu" if self.device.type == "meta" else self.device)
         self.generator.manual_seed(_seed(stream, *spec.agents, "samples", spec.seed))
-        self.baselines: dict[str, tuple[int, Tensor]] = {}
         self.objects = self.on_device(training_objects(spec.world))
         self.one_hots = self.one_hot(self.objects)
+        self._open_loss: Tensor | None = None  # of an epoch that has begun and not ended
 
-    @abstractmethod
-    def loss(self, rows: slice | Tensor) -> Tensor:
+    def build_agents(self) -> None:
+        for role in self.spec.agents:
+            self.build(role, role)
+
+    def loss(self, rows: Rows) -> Tensor:
         """The loss on these training objects."""
+        raise NotImplementedError
+
+    def train_epoch(self) -> Tensor:
+        """Train the epoch after `self.epoch`, and return its loss."""
+        return self.train(self.loss, list(self.agents), key="epoch")
+
+    def evaluation_is_due(self) -> bool:
+        return self.finished or self.epoch % self.spec.evaluate_every == 0
 
     @abstractmethod
     def evaluate(self) -> dict[str, float]:
@@ -65,35 +77,76 @@ class Trainer(ABC):
     @abstractmethod
     def finish(self) -> TrialOutputs: ...
 
+    def try_out(self) -> None:
+        """Call each of the trial's plug-ins, for the check before a sweep."""
+        self.advance()
+
     @property
     def finished(self) -> bool:
-        return self.epoch >= self.spec.epochs
+        return self.epoch >= self.spec.epochs and self._open_loss is None
 
     def advance(self) -> None:
         """Train one epoch, and evaluate if it is due."""
-        if not self.curve:
+        self.begin_epoch()
+        self.end_epoch()
+
+    def begin_epoch(self) -> None:
+        """The training, which a GPU does while others go on. Does nothing if it has begun."""
+        if self.epoch == 0 and self.evaluation_is_due():
             self._record({})
-        loss = float(self.train_epoch())
-        self.epoch += 1
+        if self._open_loss is None:
+            self._open_loss = self.train_epoch()
+            self.epoch += 1
+
+    def end_epoch(self) -> None:
+        assert self._open_loss is not None
+        loss, self._open_loss = float(self._open_loss), None
         weights = torch.stack([weight.detach().sum() for weight in self.agents.parameters()])
         if not math.isfinite(loss + float(weights.sum())):
             raise DivergedError(
                 f"training diverged to NaN or infinity in epoch {self.epoch}; "
                 "try a smaller learning_rate"
             )
-        if self.finished or self.epoch % self.spec.evaluate_every == 0:
+        if self.evaluation_is_due():
             self._record({"loss": loss})
 
-    def train_epoch(self) -> Tensor:
-        """Return the batches' mean loss. Nothing here waits for the device."""
+    def build(self, name: str, role: Role, *key: object) -> None:
+        """Make an agent and its optimiser, in place of any of that name. `key` varies the seed."""
+        # Modules initialise from the global generator, and a plug-in may go on drawing from it.
+        seed = _seed(self.stream, role, "weights", self.spec.seed, *key)
+        torch.default_generator.manual_seed(seed)
+        if self.device.type == "cuda":
+            torch.cuda.manual_seed(seed)
+        spec = self.spec.agents[role]
+        agent = self.backend.build(spec.architecture, role, shape_of(self.spec, spec))
+        self.agents[name] = agent.to(self.device)
+        rate = self.spec.training.learning_rate
+        self.optimizers[name] = self.backend.adam(agent.parameters(), rate)
+
+    def train(
+        self,
+        loss: Callable[[Rows], Tensor],
+        learners: Sequence[str],
+        key: Hashable = None,
+        among: Tensor | None = None,
+    ) -> Tensor:
+        """One pass over the training objects, or the rows `among` them. Returns the mean loss.
+
+        Only `learners` change. Calls with equal keys promise the same work on the same tensors,
+        which a GPU may then replay; so `loss` must not read a value from the device.
+        """
         self.agents.train()
+        weights = [
+            w for name in learners for w in self.agents[name].parameters() if w.requires_grad
+        ]
         losses = []
-        for rows in self._batches():
-            loss = self.loss(rows)
-            self.optimizer.zero_grad()
-            loss.backward()
-            self.optimizer.step()
-            losses.append(loss.detach())
+        for rows in self._batches(among):
+            batch_loss = _checked(loss(rows))
+            batch_loss.backward(inputs=weights)
+            losses.append(batch_loss.detach())
+            for name in learners:
+                self.optimizers[name].step()
+                self.optimizers[name].zero_grad()
         return torch.stack(losses).mean()
 
     def uniforms(self, *shape: int) -> Tensor:
@@ -101,9 +154,12 @@ class Trainer(ABC):
 
     def running_mean(self, name: str, value: Tensor) -> Tensor:
         """Return the mean of the earlier values under this name (0 at first), then add this one."""
-        count, mean = self.baselines.get(name) or (0, torch.zeros_like(value))
-        self.baselines[name] = (count + 1, mean + (value - mean) / (count + 1))
-        return mean
+        if name not in self.baselines:
+            self.baselines[name] = (value.new_zeros((), dtype=torch.int64), torch.zeros_like(value))
+        count, mean = self.baselines[name]
+        earlier = mean.clone()
+        mean += (value.detach() - mean) / count.add_(1)
+        return earlier
 
     def on_device(self, array: Objects) -> Tensor:
         return torch.tensor(array, dtype=torch.int64, device=self.device)
@@ -112,13 +168,13 @@ class Trainer(ABC):
         values = torch.arange(self.spec.world.values, device=self.device)
         return (objects[..., None] == values).flatten(1).float()
 
-    def messages_for(self, one_hots: Tensor) -> Tensor:
-        sender: Any = self.agents["sender"].eval()
+    def messages_for(self, one_hots: Tensor, name: str = "sender") -> Tensor:
+        sender: Any = self.agents[name].eval()
         with torch.no_grad():
             return torch.cat([sender.speak(part)[0] for part in one_hots.split(EVALUATION_ROWS)])
 
-    def reconstructions_of(self, messages: Tensor) -> Tensor:
-        receiver = self.agents["receiver"].eval()
+    def reconstructions_of(self, messages: Tensor, name: str = "receiver") -> Tensor:
+        receiver = self.agents[name].eval()
         with torch.no_grad():
             parts = messages.split(EVALUATION_ROWS)
             return torch.cat([receiver(part).max(-1).indices for part in parts])
@@ -129,29 +185,32 @@ class Trainer(ABC):
     def state(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
         """All that is needed to go on exactly: tensors, and facts that fit in JSON."""
         tensors = {f"weights/{name}": value for name, value in self.weights().items()}
-        for index, moments in self.optimizer.state_dict()["state"].items():
-            tensors |= {f"adam/{index}/{name}": _copy(value) for name, value in moments.items()}
+        for optimizer, numbers in self._numbered_optimizers():
+            for at, moments in optimizer.state_dict()["state"].items():
+                tensors |= {f"adam/{numbers[at]}/{k}": _copy(v) for k, v in moments.items()}
         tensors |= {f"baseline/{name}": _copy(mean) for name, (_, mean) in self.baselines.items()}
         tensors["generator/own"] = self.generator.get_state()
         tensors["generator/cpu"] = torch.get_rng_state()
         if self.device.type == "cuda":
             tensors["generator/cuda"] = torch.cuda.get_rng_state(self.device)
-        counts = {name: count for name, (count, _) in self.baselines.items()}
+        counts = {name: int(count) for name, (count, _) in self.baselines.items()}
         facts = {"epoch": self.epoch, "curve": self.curve, "baseline_counts": counts}
+        if self._open_loss is not None:
+            tensors["open_loss"] = _copy(self._open_loss)
         return tensors, facts | {"device": self.device.type}
 
     def restore(self, tensors: dict[str, Tensor], facts: dict[str, Any]) -> None:
         self.agents.load_state_dict(_under("weights", tensors))
-        adam = self.optimizer.state_dict()
-        for key, value in _under("adam", tensors).items():
-            index, name = key.split("/")
-            adam["state"].setdefault(int(index), {})[name] = value.clone()
-        self.optimizer.load_state_dict(adam)
+        for optimizer, numbers in self._numbered_optimizers():
+            saved = (_under(f"adam/{number}", tensors) for number in numbers)
+            state = {at: moments for at, moments in enumerate(saved) if moments}
+            optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
         self.baselines = {
-            name: (facts["baseline_counts"][name], mean.to(self.device))
+            name: (self.on_device(facts["baseline_counts"][name]), mean.to(self.device))
             for name, mean in _under("baseline", tensors).items()
         }
-        self.epoch, self.curve = facts["epoch"], facts["curve"]
+        self.epoch, self.curve = facts["epoch"], list(facts["curve"])
+        self._open_loss = tensors.get("open_loss")
         torch.set_rng_state(tensors["generator/cpu"])
         if facts["device"] != self.device.type:
             # One device's generator cannot continue another's stream.
@@ -161,12 +220,19 @@ class Trainer(ABC):
         if self.device.type == "cuda":
             torch.cuda.set_rng_state(tensors["generator/cuda"], self.device)
 
-    def _batches(self) -> Iterator[slice | Tensor]:
-        count, size = len(self.objects), self.spec.training.batch_size
+    def _numbered_optimizers(self) -> Iterator[tuple[Any, range]]:
+        """A checkpoint numbers the weights through all the agents."""
+        numbers = range(0)
+        for name, agent in self.agents.items():
+            numbers = range(numbers.stop, numbers.stop + len(list(agent.parameters())))
+            yield self.optimizers[name], numbers
+
+    def _batches(self, among: Tensor | None = None) -> Sequence[Rows]:
+        count, size = len(self.objects if among is None else among), self.spec.training.batch_size
+        batches: Sequence[Rows] = [slice(start, start + size) for start in range(0, count, size)]
         if self.spec.training.shuffle:
-            yield from self.uniforms(count).argsort(stable=True).split(size)
-        else:
-            yield from (slice(start, start + size) for start in range(0, count, size))
+            batches = self.uniforms(count).argsort(stable=True).split(size)
+        return batches if among is None else [among[rows] for rows in batches]
 
     def _record(self, point: dict[str, float]) -> None:
         self.curve.append({"epoch": self.epoch, **point, **self.evaluate()})
@@ -181,6 +247,13 @@ def to_array(tensor: Tensor) -> NDArray[np.int16]:
     return tensor.cpu().numpy().astype(np.int16)
 
 
+def _checked(loss: object) -> Tensor:
+    if not isinstance(loss, Tensor) or loss.ndim or not loss.requires_grad:
+        found = tuple(loss.shape) if isinstance(loss, Tensor) else type(loss).__name__
+        raise TypeError(f"the loss must be a single number with a gradient; it is {found}")
+    return loss
+
+
 def _seed(*key: object) -> int:
     return int(digest_of(key)[:15], 16)
 
@@ -191,4 +264,4 @@ def _copy(tensor: Tensor) -> Tensor:
 
 def _under(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
     start = f"{prefix}/"
-    return {key[len(start) :]: value for key, value in tensors.items() if key.startswith(start)}
+    return {k.removeprefix(start): v.clone() for k, v in tensors.items() if k.startswith(start)}

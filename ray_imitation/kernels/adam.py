@@ -45,4 +45,5 @@ class LeanAdam:
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         for at, own in self.state_dict()["state"].items():
             for name, tensor in own.items():
-                tensor.copy_(state_dict["state"][at][name])
+                # PyTorch's own has no state before its first step.
+                tensor.copy_(state_dict["state"].get(at, {}).get(name, 0))

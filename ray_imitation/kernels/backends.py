@@ -1,7 +1,7 @@
 """Which form of an agent runs on which device."""
 
 import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -50,7 +50,10 @@ def reference_backend(device: str, resolve: Callable[[Component], AgentFactory])
     def build(architecture: Component, role: Role, shape: Shape) -> nn.Module:
         return resolve(architecture)(role, shape)
 
-    return Backend("reference", torch.device(device), build, torch.optim.Adam)
+    def adam(weights: Iterator[nn.Parameter], learning_rate: float) -> torch.optim.Adam:
+        return torch.optim.Adam([{"params": weights}], learning_rate)  # a group may be empty
+
+    return Backend("reference", torch.device(device), build, adam)
 
 
 def tuned_backend(device: str) -> Backend:

@@ -69,11 +69,7 @@ def _train_briefly(spec: TrialSpec, sweep: Sweep, backend: str) -> None:
     inputs = TrialInputs(spec.model_copy(update={"world": world}), languages, sweep.code)
     with torch.random.fork_rng(devices=[]):
         trainer = start_trainer(inputs, backend)
-        loss = trainer.loss(slice(None))
-        if not isinstance(loss, torch.Tensor) or loss.ndim or not loss.requires_grad:
-            found = tuple(loss.shape) if isinstance(loss, torch.Tensor) else type(loss).__name__
-            raise TypeError(f"the loss must be a single number with a gradient; it is {found}")
-        trainer.advance()
+        trainer.try_out()
         trainer.state()
 
 
