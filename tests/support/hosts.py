@@ -7,8 +7,9 @@ import sys
 import tempfile
 from pathlib import Path
 
+from platformdirs import user_cache_dir
+
 import ray_imitation
-from ray_imitation.caches import cache_home
 
 RAY = Path(sys.executable).with_name("ray")
 HEAD = "10.77.0.1:6379"
@@ -34,7 +35,7 @@ class Hosts:
         self.environment = {
             "HOME": str(self.temporary / "home"),
             "PATH": f"{RAY.parent}:/usr/sbin:/usr/bin:/sbin:/bin",
-            "XDG_CACHE_HOME": str(cache_home()),
+            "XDG_CACHE_HOME": user_cache_dir(),
             "RAY_TMPDIR": str(self.temporary),
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": secrets.token_hex(32),
