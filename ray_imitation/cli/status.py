@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from ray_imitation.cli.common import json_option, out_option, print_json, sweep_argument
+from ray_imitation.cli.common import json_option, notice, out_option, print_json, sweep_argument
 
 MOST_LINES = 20
 
@@ -16,19 +16,21 @@ def command(sweep: str, out: Path, as_json: bool) -> None:
     """Count done, running, failed and missing trials, with each failure's cause."""
     from ray_imitation.store.folder import Store
     from ray_imitation.store.plans import NotStartedError, load_plan
-    from ray_imitation.store.status import status_of
+    from ray_imitation.store.status import STALE, left_behind, status_of
 
     store = Store(out)
     try:
-        status = status_of(load_plan(sweep, store), store)
+        plan = load_plan(sweep, store, warn=notice)
     except NotStartedError as error:
         if as_json:
             print_json({"started": False, "trials": None, "done": 0, "running": 0, "failed": 0})
         click.echo(error, err=as_json)
         sys.exit(1)
+    status, earlier = status_of(plan, store), left_behind(plan, store)
     counts = status.counts()
     if as_json:
-        print_json({"name": status.name, "started": True} | counts | status.details())
+        details = status.details() | {"earlier": earlier}
+        print_json({"name": status.name, "started": True} | counts | details)
     else:
         states = ", ".join(f"{counts[key]:,} {key}" for key in list(counts)[1:])
         click.echo(f"{status.name}: {counts['trials']:,} trials; {states}.")
@@ -41,6 +43,12 @@ def command(sweep: str, out: Path, as_json: bool) -> None:
             f"failed   {one['trial']}  {one['label']}: {one['cause']}" for one in status.failures
         ]
         lines += [f"damaged  {trial}  {cause}" for trial, cause in status.damaged.items()]
+        if status.stale:
+            lines.append(f"stale    {len(status.stale):,} stored trials: {STALE}")
+        lines += [
+            f"earlier  {name} has {count:,} finished trials that this plan leaves out"
+            for name, count in earlier.items()
+        ]
         for line in lines + [f"problem  {problem}" for problem in status.problems]:
             click.echo(line)
     sys.exit(0 if status.complete else 1)

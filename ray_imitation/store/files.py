@@ -23,6 +23,7 @@ def create_folder(path: Path, files: dict[str, bytes], scratch: Path) -> None:
     try:
         draft.mkdir()
         for name, content in files.items():
+            (draft / name).parent.mkdir(parents=True, exist_ok=True)
             _write(draft / name, content)
         _sync(draft)
         path.parent.mkdir(parents=True, exist_ok=True)
