@@ -1,4 +1,4 @@
-"""A sweep from beginning to end: check, plan, train what is missing, report."""
+"""In the driver: a sweep from beginning to end. Check, plan, train what is missing, report."""
 
 from __future__ import annotations
 
@@ -64,16 +64,7 @@ def run_sweep(
 
     The other arguments are the flags of `ray-imitation sweep`; `overrides` is `--set`.
     """
-    options = Options.checked(
-        address,
-        cpus_per_trial,
-        gpus_per_trial,
-        wait_for_nodes,
-        backend,
-        tracking_uri,
-        checkpoint_seconds,
-        in_process,
-    )
+    options = Options.among(locals())
     display = Display(quiet, plain=in_process)
     with debugging(in_process, display.warn):
         loaded = load_sweep(sweep, [overrides] if isinstance(overrides, str) else overrides)
@@ -127,13 +118,11 @@ def _train_and_report(
     store = planner.store
     planner.teachers.import_experts(display.show)
     with tracking(options.tracking_uri, store.out, display) as tracker:
-        settings = {"backend": options.backend, "checkpoint_seconds": options.checkpoint_seconds}
-        scheduler = Scheduler(planner, planner.resolve(), command, settings, tracker, display)
+        scheduler = Scheduler(planner, command, options, tracker, display)
         if scheduler.has_work:
-            workers = _workers(options, store.out)
             display.say(f"Sweep '{scheduler.plan.name}': training, with results in {store.out}")
-            with workers as started:
-                scheduler.run(started)
+            with _workers(options, store.out) as workers:
+                scheduler.run(workers)
 
         from ray_imitation.analysis.publishing import publish
 
@@ -151,5 +140,5 @@ def _workers(options: Options, out: Path) -> AbstractContextManager[Workers]:
     if options.in_process:
         from ray_imitation.execution.in_process import in_process
 
-        return in_process(options.request)
-    return cluster(options.reachable_request(), out / "logs" / "ray.log")
+        return in_process(options)
+    return cluster(options, out / "logs" / "ray.log")

@@ -1,4 +1,4 @@
-"""Keeps plug-ins, which are other people's code, from the driver's standard output and input."""
+"""In the driver: keeps plug-ins from its standard output and input."""
 
 import atexit
 import io

@@ -19,8 +19,7 @@ def print_dry_run(
     name: str, planned: Planned, store: Store, options: Options, as_json: bool
 ) -> None:
     trials = _listed(planned, store, options.backend)
-    slots = max(1, int(usable_cores() // max(1, options.request.cpus_per_trial)))
-    slots = 1 if options.in_process else slots
+    slots = 1 if options.in_process else max(1, usable_cores() // options.threads)
     to_train = [trial for trial in trials if not trial["stored"]]
     stages = [
         [t["seconds"] for t in to_train if (t["role"] == "expert") == is_expert]

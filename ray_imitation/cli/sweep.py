@@ -1,5 +1,3 @@
-from __future__ import annotations
-
 import shlex
 import sys
 from dataclasses import asdict
@@ -9,6 +7,7 @@ from typing import Any
 import click
 
 from ray_imitation.cli.common import (
+    choice_option,
     json_option,
     notice,
     out_option,
@@ -16,6 +15,7 @@ from ray_imitation.cli.common import (
     print_json,
     sweep_argument,
 )
+from ray_imitation.execution.options import BACKENDS, Options
 
 
 @click.command("sweep")
@@ -38,17 +38,12 @@ from ray_imitation.cli.common import (
     "--address",
     help="A Ray cluster: HOST:PORT or auto. [default: RAY_ADDRESS, or a private local one]",
 )
-@click.option("--cpus-per-trial", type=float, default=1, show_default=True)
+@click.option("--cpus-per-trial", type=float, default=Options.cpus_per_trial, show_default=True)
 @click.option(
     "--gpus-per-trial", type=float, help="A fraction shares a card. [default: 1 if there are GPUs]"
 )
 @click.option("--wait-for-nodes", is_flag=True, help="Wait if no node can run a trial yet.")
-@click.option(
-    "--backend",
-    type=click.Choice(["auto", "tuned", "reference"]),
-    default="auto",
-    show_default=True,
-)
+@choice_option("--backend", *BACKENDS, help="The fast form of training, or plain PyTorch.")
 @click.option(
     "--tracking-uri",
     help="MLflow's address, or none. [default: MLFLOW_TRACKING_URI, or OUT/mlflow.db]",
@@ -56,7 +51,7 @@ from ray_imitation.cli.common import (
 @click.option(
     "--checkpoint-seconds",
     type=float,
-    default=60,
+    default=Options.checkpoint_seconds,
     show_default=True,
     help="How often a running trial is saved.",
 )
@@ -69,13 +64,12 @@ def command(
     SWEEP is a YAML file or a built-in name: smoke, quick (the default), headline, paper, ...
     """
     from ray_imitation.display import Display
-    from ray_imitation.execution.options import Options
     from ray_imitation.pipeline import execute, prepare
     from ray_imitation.spec.grid import load_sweep
     from ray_imitation.store.folder import Store
     from ray_imitation.terminal import debugging, output_on_stderr
 
-    options = Options.checked(**flags)
+    options = Options(**flags)
     display = Display(plain=options.in_process)
     if dry_run:
         from ray_imitation.cli.dry_run import print_dry_run

@@ -1,1 +1,1 @@
-"""Trials go to workers, and their results come back to the store."""
+"""Trains planned trials. The *driver* is the user's process; Ray Tune and each worker have one."""

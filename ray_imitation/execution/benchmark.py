@@ -1,4 +1,4 @@
-"""Time an epoch on the reference, on the tuned path, and as its bare matrix products."""
+"""In the driver: times an epoch on the reference, on the tuned path, and as bare products."""
 
 import time
 from collections.abc import Callable, Iterator

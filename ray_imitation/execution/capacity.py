@@ -1,18 +1,19 @@
-"""How many trials a cluster can run at once."""
+"""In Tune's process: how many trials a cluster can run at once."""
 
 import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ray_imitation.execution.protocol import Capacity, Request
+from ray_imitation.execution.options import Options
+from ray_imitation.execution.protocol import Capacity
 
 Node = dict[str, Any]  # an entry of `ray.nodes()`
 
 
-def gpus_for(request: Request, nodes: Sequence[Node]) -> float:
-    if request.gpus_per_trial is not None:
-        return request.gpus_per_trial
+def gpus_for(options: Options, nodes: Sequence[Node]) -> float:
+    if options.gpus_per_trial is not None:
+        return options.gpus_per_trial
     return float(any(node["Resources"].get("GPU", 0) >= 1 for node in nodes))
 
 

@@ -9,16 +9,17 @@ from contextlib import contextmanager
 import torch
 from threadpoolctl import threadpool_limits
 
-from ray_imitation.execution.protocol import Capacity, Event, Failed, Job, Progress, Request
+from ray_imitation.execution.options import Options
+from ray_imitation.execution.protocol import Capacity, Event, Failed, Job, Progress
 from ray_imitation.execution.worker import TrialRun, prepare_process
 
 
 class InProcess:
     """Stands where a cluster does. Training happens while the scheduler waits for an event."""
 
-    def __init__(self, request: Request) -> None:
-        self._has_gpu = request.gpus_per_trial != 0 and torch.cuda.is_available()
-        self._capacity: Capacity | None = Capacity(1, request.threads, self._has_gpu, "")
+    def __init__(self, options: Options) -> None:
+        self._has_gpu = options.gpus_per_trial != 0 and torch.cuda.is_available()
+        self._capacity: Capacity | None = Capacity(1, options.threads, self._has_gpu, "")
         self._jobs: deque[Job] = deque()
         self._run: TrialRun | None = None
 
@@ -44,14 +45,14 @@ class InProcess:
 
 
 @contextmanager
-def in_process(request: Request) -> Iterator[InProcess]:
+def in_process(options: Options) -> Iterator[InProcess]:
     """Makes this process like a worker, and then leaves it as the caller had it."""
     threads, flushes_denormals = torch.get_num_threads(), sys.float_info.min / 2 == 0
     cards = range(torch.cuda.device_count() if torch.cuda.is_available() else 0)
-    with torch.random.fork_rng(cards), torch.enable_grad(), threadpool_limits(request.threads):
+    with torch.random.fork_rng(cards), torch.enable_grad(), threadpool_limits(options.threads):
         try:
-            prepare_process(request.threads)
-            yield InProcess(request)
+            prepare_process(options.threads)
+            yield InProcess(options)
         finally:
             torch.set_num_threads(threads)
             torch.set_flush_denormal(flushes_denormals)

@@ -1,54 +1,57 @@
-"""How a sweep is run. None of this is part of a trial's identity."""
+"""In every process: how a sweep is run. None of this is part of a trial's identity."""
 
 import math
 import os
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Self
 
 from ray_imitation.errors import InputError, suggestion
-from ray_imitation.execution.protocol import Request
-from ray_imitation.execution.ray_client import reachable_address
 
 BACKENDS = ("auto", "tuned", "reference")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Options:
-    request: Request
-    backend: str
-    tracking_uri: str | None
-    checkpoint_seconds: float
-    in_process: bool
+    """The flags of `ray-imitation sweep`."""
+
+    address: str | None = None  # none means a private, local Ray
+    cpus_per_trial: float = 1
+    gpus_per_trial: float | None = None
+    wait_for_nodes: bool = False
+    backend: str = "auto"
+    tracking_uri: str | None = None
+    checkpoint_seconds: float = 60
+    in_process: bool = False
+
+    def __post_init__(self) -> None:
+        if (backend := self.backend) not in BACKENDS:
+            raise InputError(f"--backend: unknown '{backend}'. {suggestion(backend, BACKENDS)}")
+        if not _is_share_or_count(self.cpus_per_trial):
+            raise InputError("--cpus-per-trial: must be a whole number, or from 0.01 to 1")
+        if self.gpus_per_trial and not _is_share_or_count(self.gpus_per_trial):
+            raise InputError("--gpus-per-trial: must be 0, a whole number, or from 0.01 to 1")
+        if not 0 < self.checkpoint_seconds < math.inf:
+            raise InputError("--checkpoint-seconds: must be more than 0")
+        if self.in_process and self.address not in (None, "local"):
+            raise InputError("--in-process trains here, with no Ray: leave out --address")
+        address = self.address or os.environ.get("RAY_ADDRESS") or "local"
+        self.address = None if address == "local" else address
+        self.tracking_uri = self.tracking_uri or os.environ.get("MLFLOW_TRACKING_URI") or None
 
     @classmethod
-    def checked(
-        cls,
-        address: str | None,
-        cpus_per_trial: float,
-        gpus_per_trial: float | None,
-        wait_for_nodes: bool,
-        backend: str,
-        tracking_uri: str | None,
-        checkpoint_seconds: float,
-        in_process: bool,
-    ) -> "Options":
-        if backend not in BACKENDS:
-            raise InputError(f"--backend: unknown '{backend}'. {suggestion(backend, BACKENDS)}")
-        if not (0.01 <= cpus_per_trial < 1 or (cpus_per_trial >= 1 and cpus_per_trial % 1 == 0)):
-            raise InputError("--cpus-per-trial: must be a whole number, or from 0.01 to 1")
-        gpus = gpus_per_trial or 0
-        if not (0.01 <= gpus < 1 or (gpus >= 0 and gpus % 1 == 0)):
-            raise InputError("--gpus-per-trial: must be 0, a whole number, or from 0.01 to 1")
-        if not 0 < checkpoint_seconds < math.inf:
-            raise InputError("--checkpoint-seconds: must be more than 0")
-        if in_process and address not in (None, "local"):
-            raise InputError("--in-process trains here, with no Ray: leave out --address")
-        address = address or os.environ.get("RAY_ADDRESS") or "local"
-        request = Request(
-            None if address == "local" else address, cpus_per_trial, gpus_per_trial, wait_for_nodes
-        )
-        tracking_uri = tracking_uri or os.environ.get("MLFLOW_TRACKING_URI") or None
-        return cls(request, backend, tracking_uri, checkpoint_seconds, in_process)
+    def among(cls, arguments: Mapping[str, Any]) -> Self:
+        return cls(**{field.name: arguments[field.name] for field in fields(cls)})
 
-    def reachable_request(self) -> Request:
-        address = self.request.address
-        return replace(self.request, address=address and reachable_address(address))
+    @property
+    def threads(self) -> int:
+        return max(1, int(self.cpus_per_trial))
+
+    @property
+    def thread_limits(self) -> dict[str, str]:
+        libraries = ("OMP", "OPENBLAS", "MKL")
+        return {f"{library}_NUM_THREADS": str(self.threads) for library in libraries}
+
+
+def _is_share_or_count(amount: float) -> bool:
+    return 0.01 <= amount < 1 or (amount >= 1 and amount % 1 == 0)

@@ -1,29 +1,10 @@
-"""What passes between the sweep, the process that drives Ray Tune, and the workers."""
+"""In every process: what passes between the driver, Tune's process and the workers."""
 
 import traceback
 from dataclasses import dataclass
 from typing import Protocol
 
 from ray_imitation.game.trial_io import TrialInputs
-
-
-@dataclass(frozen=True)
-class Request:
-    """Where to run, and with what. No address means a private, local Ray."""
-
-    address: str | None
-    cpus_per_trial: float
-    gpus_per_trial: float | None
-    wait_for_nodes: bool
-
-    @property
-    def threads(self) -> int:
-        return max(1, int(self.cpus_per_trial))
-
-    @property
-    def thread_limits(self) -> dict[str, str]:
-        libraries = ("OMP", "OPENBLAS", "MKL")
-        return {f"{library}_NUM_THREADS": str(self.threads) for library in libraries}
 
 
 @dataclass(frozen=True)

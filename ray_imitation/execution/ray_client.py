@@ -1,4 +1,4 @@
-"""The sweep's handle on the process that drives Ray Tune."""
+"""In the driver: its handle on Tune's process."""
 
 import os
 import shutil
@@ -6,13 +6,15 @@ import socket
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
-from ray_imitation.caches import cache_home
+from platformdirs import user_cache_dir
+
 from ray_imitation.errors import InputError
-from ray_imitation.execution.protocol import Event, Job, Refusal, Request
+from ray_imitation.execution.options import Options
+from ray_imitation.execution.protocol import Event, Job, Refusal
 from ray_imitation.subprocesses import Child
 
 _LONGEST_TEMPORARY_ROOT = 24  # Ray's sockets lie below it, and their paths are limited to 103 bytes
@@ -28,7 +30,7 @@ _DEFAULTS = {
 }
 
 
-def reachable_address(address: str) -> str:
+def _reachable(address: str) -> str:
     """The address as numbers.
 
     Ray would try a wrong one for many minutes, and its own resolver misses names that the
@@ -75,7 +77,8 @@ class Cluster:
 
 
 @contextmanager
-def cluster(request: Request, log: Path) -> Iterator[Cluster]:
+def cluster(options: Options, log: Path) -> Iterator[Cluster]:
+    options = replace(options, address=options.address and _reachable(options.address))
     events: SimpleQueue[Event] = SimpleQueue()
     root = tempfile.gettempdir()
     scratch = tempfile.mkdtemp(
@@ -83,14 +86,14 @@ def cluster(request: Request, log: Path) -> Iterator[Cluster]:
     )
     try:
         environment = _DEFAULTS | dict(os.environ) | {"RAY_IMITATION_SCRATCH": scratch}
-        if request.address is None:
-            environment = _private(environment, Path(scratch), request)
+        if options.address is None:
+            environment = _private(environment, Path(scratch), options)
         log.parent.mkdir(exist_ok=True)
         ended = Refusal(f"Ray stopped unexpectedly; see {log}.", bad_input=False)
         with log.open("wb") as output:
             child = Child("ray_imitation.execution.tune_main", environment, output, events, ended)
         try:
-            child.send(request)
+            child.send(options)
             yield Cluster(child, events)
         finally:
             child.close(patience=8)
@@ -98,12 +101,12 @@ def cluster(request: Request, log: Path) -> Iterator[Cluster]:
         shutil.rmtree(scratch, ignore_errors=True)
 
 
-def _private(environment: dict[str, str], scratch: Path, request: Request) -> dict[str, str]:
+def _private(environment: dict[str, str], scratch: Path, options: Options) -> dict[str, str]:
     """Settings under which a local Ray reaches, and listens on, loopback only."""
     home = scratch / "home"
     home.mkdir()
     # Unless this file exists, Ray asks cloud metadata addresses what machine it is on.
     (home / "ray_bootstrap_config.yaml").write_text("{}\n")
     environment.pop("RAY_ADDRESS", None)
-    own = {"HOME": str(home), "TMPDIR": str(scratch), "XDG_CACHE_HOME": str(cache_home())}
-    return {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"} | environment | own | request.thread_limits
+    own = {"HOME": str(home), "TMPDIR": str(scratch), "XDG_CACHE_HOME": user_cache_dir()}
+    return {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"} | environment | own | options.thread_limits

@@ -1,12 +1,13 @@
-"""Hand missing trials to the cluster, longest first, and commit what comes back."""
+"""In the driver: hands missing trials to the workers, longest first, and commits what returns."""
 
 import heapq
 import time
 from collections import Counter
-from typing import Any
 
 from ray_imitation.display import Display
 from ray_imitation.errors import InputError, SweepError
+from ray_imitation.execution.options import Options
+from ray_imitation.execution.progress import Forecast
 from ray_imitation.execution.protocol import (
     Capacity,
     Failed,
@@ -18,7 +19,7 @@ from ray_imitation.execution.protocol import (
     Workers,
 )
 from ray_imitation.planning.cost import duration, trial_seconds
-from ray_imitation.planning.planner import Planned, Planner
+from ray_imitation.planning.planner import Planner
 from ray_imitation.store.plans import save_plan
 from ray_imitation.tracking.client import Tracker
 
@@ -29,29 +30,21 @@ _PATIENCE_SECONDS = 60
 
 class Scheduler:
     def __init__(
-        self,
-        planner: Planner,
-        planned: Planned,
-        command: str,
-        job_settings: dict[str, Any],
-        tracker: Tracker,
-        display: Display,
+        self, planner: Planner, command: str, options: Options, tracker: Tracker, display: Display
     ) -> None:
         self.planner, self.store = planner, planner.store
-        self.command, self.job_settings = command, job_settings
+        self.command, self.options = command, options
         self.tracker, self.display = tracker, display
         self.trained: set[str] = set()
         self.epochs_trained = 0
         self.failed: dict[str, str] = {}
         self._queue: list[tuple[bool, float, str]] = []
         self._sent: dict[str, int | None] = {}  # the epoch, once it is under way
-        self._costs: dict[str, float] = {}  # of the trials that are still to do
+        self._forecast = Forecast()
         self._losses: Counter[str] = Counter()
         self._capacity: Capacity | None = None
-        self._estimated, self._spent = 1.0, 1.0  # seconds of the same work, to calibrate the costs
-        self._seconds: dict[str, float] = {}
         self._shown_at = self._heard_at = time.monotonic()
-        self._adopt(planned)
+        self._replan()
 
     @property
     def has_work(self) -> bool:
@@ -70,31 +63,36 @@ class Scheduler:
             if time.monotonic() - self._shown_at >= _STATUS_SECONDS:
                 self._show()
 
-    def _adopt(self, planned: Planned) -> None:
-        self.planned, self.plan = planned, self.planner.plan(planned, self.command)
+    def _replan(self) -> None:
+        self.planned = planned = self.planner.resolve()
+        self.plan = self.planner.plan(planned, self.command)
         self.planner.teachers.save_measures()
         save_plan(self.plan, self.store)
         self.tracker.replan(self.plan)
         for notice in self.plan.notices:
             self.display.warn(notice)
-        backend, awaited = self.job_settings["backend"], set().union(*planned.awaited)
+        backend, awaited = self.options.backend, set().union(*planned.awaited)
         waiting = [trial_seconds(spec, backend) for spec in planned.waiting_specs().values()]
-        self._waiting_cost = sum(waiting)
+        self._forecast.unplanned, costs = sum(waiting), self._forecast.costs
         for trial, spec in planned.specs.items():
-            if trial in self._costs or trial in self.failed or self.store.get(trial):
+            if trial in costs or trial in self.failed or self.store.get(trial):
                 continue
             if cause := self.store.damaged.get(trial):
                 aside = self.store.set_aside(trial)
                 self.display.warn(f"{spec.label} is damaged ({cause}). It is set aside as {aside}.")
             self.store.discard(f"failures/{trial}")
-            self._costs[trial] = trial_seconds(spec, backend)
-            heapq.heappush(self._queue, (trial not in awaited, -self._costs[trial], trial))
-        self._left = sum(self._costs.values())
+            costs[trial] = trial_seconds(spec, backend)
+            heapq.heappush(self._queue, (trial not in awaited, -costs[trial], trial))
 
     def _job(self, trial: str) -> Job:
         self._sent[trial] = None
         inputs = self.planner.inputs_of(self.planned.specs[trial])
-        return Job(**vars(inputs), checkpoint=self.store.checkpoint(trial), **self.job_settings)
+        return Job(
+            **vars(inputs),
+            backend=self.options.backend,
+            checkpoint=self.store.checkpoint(trial),
+            checkpoint_seconds=self.options.checkpoint_seconds,
+        )
 
     def _handle(self, event: object) -> None:
         if isinstance(event, Progress | Finished):
@@ -110,7 +108,8 @@ class Scheduler:
                 if event.checkpoint:
                     self.store.save_checkpoint(trial, event.checkpoint)
                     del self._losses[trial]
-                self._sent[trial], self._seconds[trial] = event.epoch, event.seconds
+                self._sent[trial] = event.epoch
+                self._forecast.advance(event, self.planned.specs[trial].epochs)
                 self.tracker.progress(self.planned.specs[trial], event.points)
             case Finished(trial, files) if trial in self._sent:
                 self._commit(trial, files)
@@ -130,14 +129,13 @@ class Scheduler:
         spec = self.planned.specs[trial]
         record = self.store.commit(trial, spec.label, files)
         self.trained.add(trial)
-        self._estimated += self._costs[trial]
-        self._spent += record.provenance.seconds
-        self._close(trial)
+        del self._sent[trial]
+        self._forecast.close(trial, record.provenance.seconds)
         self.tracker.finished(spec)
         for awaited in self.planned.awaited:
             awaited.discard(trial)
         if not all(self.planned.awaited):
-            self._adopt(self.planner.resolve())
+            self._replan()
 
     def _fail(self, trial: str, cause: str, details: str = "") -> None:
         spec = self.planned.specs[trial]
@@ -147,7 +145,8 @@ class Scheduler:
         if cause not in self.failed.values():
             self.display.warn(f"{spec.label} ({trial}) failed: {cause}")
         self.failed[trial] = cause
-        self._close(trial)
+        del self._sent[trial]
+        self._forecast.close(trial)
         self.tracker.failed(spec)
 
     def _retry(self, trial: str, cause: str) -> None:
@@ -157,39 +156,23 @@ class Scheduler:
             return
         self.display.say(f"{self.planned.specs[trial].label} lost its worker, and will be retried.")
         del self._sent[trial]
-        self._seconds.pop(trial, None)
-        heapq.heappush(self._queue, (False, -self._costs[trial], trial))
-
-    def _close(self, trial: str) -> None:
-        del self._sent[trial]
-        self._seconds.pop(trial, None)
-        self._left -= self._costs.pop(trial)
+        self._forecast.pause(trial)
+        heapq.heappush(self._queue, (False, -self._forecast.costs[trial], trial))
 
     def _show(self) -> None:
         self._shown_at = time.monotonic()
         running = {trial: epoch for trial, epoch in self._sent.items() if epoch is not None}
         self.store.write("running", {"sweep": self.plan.name, "epochs": running})
         known = len(self.planned.specs)
-        done = known - len(self._costs) - len(self.failed)
+        done = known - len(self._forecast.costs) - len(self.failed)
         text = f"{done:,} of {known + self.plan.waiting:,} trials done"
         text += f", {len(self.failed):,} failed" if self.failed else ""
+        share = None
         if self._capacity is None or not self._capacity.slots:
-            self.display.show(
-                f"{text}; {'waiting for a node' if self._capacity else 'starting Ray'}"
-            )
-            return
-        if not running and self._shown_at - self._heard_at > _PATIENCE_SECONDS:
-            self.display.show(f"{text}; waiting for the cluster to start a trial")
-            return
-        shares = {
-            trial: epoch / self.planned.specs[trial].epochs for trial, epoch in running.items()
-        }
-        under_way = sum(self._costs[trial] * share for trial, share in shares.items())
-        pace = (self._spent + sum(self._seconds.values())) / (self._estimated + under_way)
-        left = self._left + self._waiting_cost - under_way
-        longest = max(
-            (self._costs[trial] * (1 - share) for trial, share in shares.items()), default=0
-        )
-        seconds = pace * max(left / self._capacity.slots, longest)
-        share = 1 - left / (left + self._estimated + under_way)
-        self.display.show(f"{text}; about {duration(seconds)} left", share)
+            state = "waiting for a node" if self._capacity else "starting Ray"
+        elif not running and self._shown_at - self._heard_at > _PATIENCE_SECONDS:
+            state = "waiting for the cluster to start a trial"
+        else:
+            seconds, share = self._forecast.left(self._capacity.slots)
+            state = f"about {duration(seconds)} left"
+        self.display.show(f"{text}; {state}", share)

@@ -1,4 +1,4 @@
-"""A trial as Ray Tune runs it. Jobs arrive and results leave as values: no disk is shared."""
+"""In a worker: a trial as Tune runs it. Jobs and results travel as values; no disk is shared."""
 
 import sys
 from typing import Any
@@ -24,7 +24,7 @@ class Opaque:
         return self
 
     def __repr__(self) -> str:
-        return "parcel"
+        return "opaque"
 
 
 class Trial(tune.Trainable):

@@ -1,4 +1,4 @@
-"""Tune's hooks: a searcher that hands out the sweep's jobs, and a callback that returns reports."""
+"""In Tune's process: a searcher that hands out the jobs, and a callback that returns reports."""
 
 from queue import Empty
 from typing import Any

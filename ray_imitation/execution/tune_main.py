@@ -1,4 +1,4 @@
-"""The process that drives Ray Tune: jobs in, reports out. It holds nothing worth keeping."""
+"""Tune's process: jobs in, reports out. It holds nothing worth keeping."""
 
 import json
 import os
@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from ray_imitation.execution.capacity import can_grow, capacity_of, gpus_for
-from ray_imitation.execution.protocol import Capacity, Refusal, Request
+from ray_imitation.execution.options import Options
+from ray_imitation.execution.protocol import Capacity, Refusal
 from ray_imitation.machine import usable_cores
 from ray_imitation.subprocesses import Parent, kill_descendants
 
@@ -30,25 +31,25 @@ def main() -> NoReturn:
 
     parent = Parent(on_hang_up=leave)
     try:
-        request: Request = parent.inbox.get()
-        if refusal := _connect(request, scratch):
+        options: Options = parent.inbox.get()
+        if refusal := _connect(options, scratch):
             parent.send(refusal)
-        elif capacity := _first_capacity(request, parent):
-            threading.Thread(target=_watch, args=(request, capacity, parent), daemon=True).start()
-            _tune(request, capacity, parent, scratch)
+        elif capacity := _first_capacity(options, parent):
+            threading.Thread(target=_watch, args=(options, capacity, parent), daemon=True).start()
+            _tune(options, capacity, parent, scratch)
     except BaseException:
         traceback.print_exc()
     finally:
         leave()
 
 
-def _connect(request: Request, scratch: Path) -> Refusal | None:
+def _connect(options: Options, scratch: Path) -> Refusal | None:
     import ray
 
-    if request.address is None:
+    if options.address is None:
         cores = usable_cores()
         # A card is no use to a PyTorch that was built without CUDA.
-        no_cuda = request.gpus_per_trial is None and version("torch").endswith("+cpu")
+        no_cuda = options.gpus_per_trial is None and version("torch").endswith("+cpu")
         ray.init(
             address="local",
             num_cpus=cores if cores < (os.cpu_count() or 1) else None,
@@ -66,7 +67,7 @@ def _connect(request: Request, scratch: Path) -> Refusal | None:
     modules = [*job.get("py_modules", []), str(package)]
     try:
         ray.init(
-            request.address, runtime_env={"py_modules": modules, "env_vars": request.thread_limits}
+            options.address, runtime_env={"py_modules": modules, "env_vars": options.thread_limits}
         )
     except Exception as error:
         traceback.print_exc()
@@ -74,7 +75,7 @@ def _connect(request: Request, scratch: Path) -> Refusal | None:
         if "version mismatch" in str(error).lower():
             advice = "Install the same versions of Ray and Python here and on every node."
         cause = " ".join(str(error).split())
-        return Refusal(f"cannot join the Ray cluster at {request.address}: {cause} {advice}")
+        return Refusal(f"cannot join the Ray cluster at {options.address}: {cause} {advice}")
     return None
 
 
@@ -84,13 +85,13 @@ def _nodes() -> list[dict[str, Any]]:
     return [node for node in ray.nodes() if node["Alive"]]
 
 
-def _first_capacity(request: Request, parent: Parent) -> Capacity | None:
+def _first_capacity(options: Options, parent: Parent) -> Capacity | None:
     nodes = _nodes()
-    capacity = capacity_of(nodes, request.cpus_per_trial, gpus_for(request, nodes))
-    if capacity.slots or (request.address and (request.wait_for_nodes or can_grow(nodes))):
+    capacity = capacity_of(nodes, options.cpus_per_trial, gpus_for(options, nodes))
+    if capacity.slots or (options.address and (options.wait_for_nodes or can_grow(nodes))):
         parent.send(capacity)
         return capacity
-    advice = ", or wait for more nodes with --wait-for-nodes" if request.address else ""
+    advice = ", or wait for more nodes with --wait-for-nodes" if options.address else ""
     parent.send(
         Refusal(
             f"a trial asks for {capacity.asked}, which no node has. The nodes are: "
@@ -100,24 +101,24 @@ def _first_capacity(request: Request, parent: Parent) -> Capacity | None:
     return None
 
 
-def _watch(request: Request, capacity: Capacity, parent: Parent) -> None:
+def _watch(options: Options, capacity: Capacity, parent: Parent) -> None:
     while True:
         time.sleep(2)
         with suppress(Exception):  # if the head is gone, Ray ends this process
             now = capacity_of(_nodes(), capacity.cpus_per_trial, capacity.gpus_per_trial)
-            if not now.slots and request.address is None:
+            if not now.slots and options.address is None:
                 parent.send(Refusal("the local Ray was killed.", bad_input=False))
             elif now != capacity:
                 parent.send(capacity := now)
 
 
-def _tune(request: Request, capacity: Capacity, parent: Parent, scratch: Path) -> None:
+def _tune(options: Options, capacity: Capacity, parent: Parent, scratch: Path) -> None:
     from ray import tune
 
     from ray_imitation.execution.trainable import Trial
     from ray_imitation.execution.tune_adapters import JobSearcher, ReportCallback
 
-    shared = {"threads": request.threads, "has_gpu": capacity.gpus_per_trial > 0}
+    shared = {"threads": options.threads, "has_gpu": capacity.gpus_per_trial > 0}
     resources = {"cpu": capacity.cpus_per_trial, "gpu": capacity.gpus_per_trial}
     tune.Tuner(
         tune.with_resources(Trial, resources),

@@ -1,9 +1,8 @@
-"""One trial on one worker, a few seconds at a time. Knows nothing of Ray or of the store."""
+"""In a worker: one trial, a few seconds at a time. Knows nothing of Ray or of the store."""
 
 import json
 import os
 import platform
-import struct
 import time
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -16,8 +15,7 @@ from ray_imitation.execution.protocol import Finished, Job, Progress
 from ray_imitation.kernels.backends import start_trainer
 from ray_imitation.machine import processor
 from ray_imitation.store.records import Provenance, pack
-
-_LENGTH = struct.Struct("<Q")
+from ray_imitation.store.states import FACTS, split_state
 
 
 def prepare_process(threads: int) -> None:
@@ -92,11 +90,16 @@ class TrialRun:
     def _checkpoint(self) -> bytes:
         self.saved_at = self.seconds
         tensors, facts = self.trainer.state()
-        head = json.dumps(facts | {"seconds": self.seconds, "resumed_at": self.resumed_at}).encode()
-        return _LENGTH.pack(len(head)) + head + safetensors.torch.save(tensors)
+        facts |= {"seconds": self.seconds, "resumed_at": self.resumed_at}
+        # A long curve would outgrow the metadata, which is limited to 100 MB.
+        curve = bytearray(json.dumps(facts.pop("curve")).encode())
+        tensors["curve"] = torch.frombuffer(curve, dtype=torch.uint8)
+        return safetensors.torch.save(tensors, {FACTS: json.dumps(facts)})
 
     def _restore(self, checkpoint: bytes) -> None:
-        end = _LENGTH.size + _LENGTH.unpack_from(checkpoint)[0]
-        facts = json.loads(checkpoint[_LENGTH.size : end])
-        self.trainer.restore(safetensors.torch.load(checkpoint[end:]), facts)
+        facts, content = split_state(checkpoint)
+        tensors = safetensors.torch.load(content)
+        if "curve" in tensors:
+            facts["curve"] = json.loads(tensors.pop("curve").numpy().tobytes())
+        self.trainer.restore(tensors, facts)
         self.seconds, self.resumed_at = facts["seconds"], [*facts["resumed_at"], facts["epoch"]]

@@ -1,4 +1,4 @@
-"""Try each plug-in on a few objects, so that a broken one is reported before any training."""
+"""In the driver: tries each plug-in on a few objects, so that a broken one is reported at once."""
 
 import sys
 from bdb import BdbQuit

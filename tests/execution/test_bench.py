@@ -7,6 +7,8 @@ from ray_imitation.execution import benchmark
 from ray_imitation.execution.protocol import Job
 from tests.support.trials import trainer_of
 
+pytestmark = pytest.mark.sweep
+
 CASES = dict(benchmark._cases("paper"))
 
 
@@ -20,7 +22,12 @@ def test_the_bare_products_are_nearly_all_that_torch_counts_and_no_more(name):
     assert 0.9 * counter.get_total_flops() < counted <= counter.get_total_flops()
 
 
-def test_a_case_reports_its_times_and_their_ratios():
-    case = benchmark._time_case(dict(benchmark._cases("smoke"))["sender"], 1, "cpu")
-    assert case["speedup"] == case["reference_seconds"] / case["tuned_seconds"]
-    assert case["over_matmul"] == case["tuned_seconds"] / case["matmul_seconds"]
+def test_a_case_adds_the_fastest_times_of_each_form_and_compares_them(monkeypatch):
+    # Training and evaluation on the reference, tuned, NumPy and PyTorch; then all again.
+    clock = iter([9, 4, 2, 1, 1, 1, 0.75, 0.5, 8, 5, 3, 0.5, 1, 0.5, 1, 1])
+    monkeypatch.setattr(benchmark, "_seconds", lambda task: next(clock))
+    case = benchmark._time_case(dict(benchmark._cases("smoke"))["sender"], 2, "cpu")
+    seconds = [case[f"{form}_seconds"] for form in ("reference", "tuned", "matmul")]
+    assert seconds == [12, 2.5, 1.25]
+    assert (case["speedup"], case["over_matmul"], case["fastest_blas"]) == (4.8, 2, "torch")
+    assert list(case["training_only"].values()) == [8, 2, 0.75]

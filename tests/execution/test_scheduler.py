@@ -1,0 +1,112 @@
+"""The scheduler with a real planner, store and training, and workers whose mishaps are scripted."""
+
+from collections import Counter, deque
+
+import pytest
+
+from ray_imitation.display import Display
+from ray_imitation.errors import InputError, SweepError
+from ray_imitation.execution.options import Options
+from ray_imitation.execution.progress import Forecast
+from ray_imitation.execution.protocol import Capacity, Failed, Finished, Lost, Progress, Refusal
+from ray_imitation.execution.scheduler import Scheduler
+from ray_imitation.execution.worker import TrialRun
+from ray_imitation.planning.planner import Planner
+from ray_imitation.store.folder import Store
+from ray_imitation.tracking.client import tracking
+from tests.support.trials import smoke_with
+
+STUDY = {"role": "sender", "objective": "supervised", "epochs": 2}
+TINY = {"experts": {"count": 2, "epochs": 6}, "studies": {"selection": STUDY, "ease": None}}
+
+
+class Scripted:
+    """Trains an epoch for each event. `mishap(job, attempt, epoch)` may give another instead."""
+
+    def __init__(self, mishap):
+        self.mishap, self.attempts = mishap, Counter()
+        self.events = deque([iter([Capacity(1, 1, 0, "")])])
+
+    def send(self, job):
+        self.attempts[job.spec.label] += 1
+        self.events.append(self._run(job, self.attempts[job.spec.label]))
+
+    def receive(self, seconds):
+        return next(self.events[0], None) or (self.events.popleft() and None)
+
+    def _run(self, job, attempt):
+        run, event = TrialRun(job), None
+        while event is None or isinstance(event, Progress):
+            yield (event := self.mishap(job.spec, attempt, run.trainer.epoch) or run.advance(0))
+
+
+def schedule(out, mishap=lambda *_: None, checkpoint_seconds=1e-9, **sections):
+    store, display, workers = Store(out), Display(), Scripted(mishap)
+    options = Options(checkpoint_seconds=checkpoint_seconds, backend="reference")
+    with store.writing(), tracking("none", out, display) as tracker:
+        planner = Planner(smoke_with(**TINY | sections), store)
+        scheduler = Scheduler(planner, "", options, tracker, display)
+        scheduler.run(workers)
+    return scheduler, workers.attempts
+
+
+def is_victim(spec):
+    return spec.label == "expert-seed0"
+
+
+def test_a_trial_that_saves_between_its_losses_is_never_given_up(tmp_path):
+    def mishap(spec, attempt, epoch):
+        return is_victim(spec) and epoch == attempt < 6 and Lost(spec.id, "killed")
+
+    scheduler, attempts = schedule(tmp_path, mishap)
+    assert (len(scheduler.trained), scheduler.failed, attempts["expert-seed0"]) == (3, {}, 6)
+    assert scheduler.epochs_trained == 6 + 6 + 2
+    resumed = [scheduler.store.get(trial).provenance.resumed_at for trial in scheduler.trained]
+    assert sorted(resumed) == [[], [], [1, 2, 3, 4, 5]]
+
+
+def test_a_trial_that_is_lost_four_times_with_no_checkpoint_fails(tmp_path):
+    def mishap(spec, attempt, epoch):
+        return is_victim(spec) and epoch == 2 and Lost(spec.id, "out of memory")
+
+    scheduler, attempts = schedule(tmp_path, mishap, checkpoint_seconds=1e9)
+    assert attempts == {"expert-seed0": 4, "expert-seed1": 1}
+    assert list(scheduler.failed.values()) == [
+        "its process died 4 times in a row. Ray said: out of memory"
+    ]
+    assert scheduler.epochs_trained == 4 * 2 + 6
+
+
+def test_a_failure_holds_up_only_what_needs_it_and_only_until_the_next_run(tmp_path):
+    first, attempts = schedule(tmp_path, lambda spec, *_: is_victim(spec) and Failed(spec.id, "no"))
+    (failed,) = first.failed
+    assert attempts == {"expert-seed0": 1, "expert-seed1": 1}
+    assert (first.plan.waiting, first.store.read(f"failures/{failed}")["cause"]) == (1, "no")
+    second, attempts = schedule(tmp_path)
+    assert attempts == {"expert-seed0": 1, "sender-supervised-k2-seed0": 1}
+    assert second.store.names("failures") == []
+
+
+@pytest.mark.parametrize("late", [Finished("gone", {}), Failed("gone", ""), Lost("gone", "")])
+def test_news_of_a_trial_that_was_not_sent_changes_nothing(tmp_path, late):
+    scheduler, _ = schedule(tmp_path, studies={"selection": None, "ease": None})
+    scheduler._handle(late)
+    assert (len(scheduler.trained), scheduler.failed, scheduler.has_work) == (2, {}, False)
+
+
+@pytest.mark.parametrize(("bad_input", "error"), [(True, InputError), (False, SweepError)])
+def test_a_refusal_ends_the_sweep_and_keeps_the_checkpoints(tmp_path, bad_input, error):
+    with pytest.raises(error, match="no more"):
+        schedule(tmp_path, lambda spec, _, epoch: epoch == 4 and Refusal("no more", bad_input))
+    assert schedule(tmp_path)[0].epochs_trained == 2 + 6 + 2
+
+
+def test_the_forecast_follows_the_pace_so_far():
+    forecast = Forecast()
+    forecast.costs, forecast.unplanned = {"a": 9, "b": 40, "c": 100, "failed": 50}, 70
+    forecast.close("a", seconds=19)
+    forecast.close("failed")
+    forecast.advance(Progress("b", epoch=25, seconds=20, points=[]), epochs=100)
+    # Work modelled at 20 s took 40. Of the 200 left, the begun trial has 30.
+    assert forecast.left(slots=2) == pytest.approx((200, 20 / 220))
+    assert forecast.left(slots=100)[0] == pytest.approx(60)
