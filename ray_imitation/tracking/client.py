@@ -1,4 +1,4 @@
-"""The sweep's handle on the process that mirrors the store in MLflow. Nothing here can fail it."""
+"""Runs in the driver: its handle on MLflow's process. Nothing here can fail a sweep."""
 
 import os
 import subprocess
@@ -7,13 +7,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import Any
 
 from ray_imitation.display import Display
 from ray_imitation.spec.trials import TrialSpec
 from ray_imitation.store.plan import Plan
 from ray_imitation.subprocesses import Child
 from ray_imitation.tracking.connection import environment_for
+from ray_imitation.tracking.protocol import (
+    Destination,
+    Reply,
+    SweepEnded,
+    TrialEnded,
+    TrialProgress,
+    Update,
+)
 
 OFF = "none"
 _SILENCE_SECONDS = 90  # after which MLflow is taken to hang
@@ -21,24 +28,24 @@ _LATER = "Results are safe in the store, and the next run fills the gaps."
 
 
 class Tracker:
-    def __init__(self, child: Child | None, replies: SimpleQueue[Any], display: Display) -> None:
+    def __init__(self, child: Child | None, replies: SimpleQueue[Reply], display: Display) -> None:
         self._child, self._replies, self._display = child, replies, display
 
     def replan(self, plan: Plan) -> None:
-        self._send("replan", plan)
+        self._send(plan)
 
     def progress(self, spec: TrialSpec, points: list[dict[str, float]]) -> None:
-        self._send("progress", spec, points)
+        self._send(TrialProgress(spec, points))
 
     def finished(self, spec: TrialSpec) -> None:
-        self._send("finished", spec)
+        self._send(TrialEnded(spec, failed=False))
 
     def failed(self, spec: TrialSpec) -> None:
-        self._send("failed", spec)
+        self._send(TrialEnded(spec, failed=True))
 
     def complete(self, report: Path) -> None:
         """Wait until the mirror is whole, for as long as it makes headway."""
-        self._send("complete", report)
+        self._send(SweepEnded(report))
         deadline = time.monotonic() + _SILENCE_SECONDS
         while self._child and time.monotonic() < deadline:
             if self._listen(timeout=1):
@@ -47,38 +54,38 @@ class Tracker:
         if self._child:
             self._display.warn(f"Warning: MLflow does not answer. {_LATER}")
 
-    def _send(self, *message: object) -> None:
+    def _send(self, update: Update) -> None:
         while self._child and self._listen(timeout=0):
             pass
         if self._child:
-            self._child.send(message)
+            self._child.send(update)
 
     def _listen(self, timeout: float) -> bool:
         try:
-            kind, text = self._replies.get(timeout=timeout)
+            reply = self._replies.get(timeout=timeout)
         except Empty:
             return False
-        if text:
-            self._display.warn(f"Warning: {text} {_LATER}")
-        if kind == "ended":
+        if reply.warning:
+            self._display.warn(f"Warning: {reply.warning} {_LATER}")
+        if reply.is_last:
             self._child = None
         return True
 
 
 @contextmanager
 def tracking(uri: str | None, out: Path, display: Display) -> Iterator[Tracker]:
-    replies: SimpleQueue[Any] = SimpleQueue()
+    replies: SimpleQueue[Reply] = SimpleQueue()
     if uri == OFF:
         yield Tracker(None, replies, display)
         return
-    ended = ("ended", "the process that updates MLflow stopped.")
+    ended = Reply("the process that updates MLflow stopped.", is_last=True)
     # Its output is dropped, since libraries print addresses with their passwords.
     environment = environment_for(os.environ)
     child = Child(
         "ray_imitation.tracking.sync_main", environment, subprocess.DEVNULL, replies, ended
     )
     try:
-        child.send((uri, out))
+        child.send(Destination(out, uri))
         yield Tracker(child, replies, display)
     finally:
         child.close(patience=3)

@@ -1,4 +1,4 @@
-"""MLflow's settings, its address, and the SQLite database in the results folder."""
+"""Runs in the driver and in MLflow's process: MLflow's settings, address and SQLite database."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""An MLflow experiment kept equal to a sweep's part of the store: one run for each trial."""
+"""Runs in MLflow's process: keeps one run for each trial equal to the store."""
 
 import time
 from collections.abc import Iterator

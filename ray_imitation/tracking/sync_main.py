@@ -1,21 +1,29 @@
-"""The process that updates MLflow. After an error it waits, reconnects, and catches up."""
+"""MLflow's process: its loop. After an error it waits, reconnects, and catches up."""
 
 import os
 import threading
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import NoReturn
 
 from filelock import FileLock
+from mlflow import MlflowClient
 
 from ray_imitation.store.folder import Store
+from ray_imitation.store.plan import Plan
 from ray_imitation.subprocesses import Parent
 from ray_imitation.tracking import connection
 from ray_imitation.tracking.payload import RunPayload
-
-if TYPE_CHECKING:
-    from ray_imitation.tracking.sync import ExperimentSync
+from ray_imitation.tracking.protocol import (
+    Destination,
+    Reply,
+    SweepEnded,
+    TrialEnded,
+    TrialProgress,
+    Update,
+)
+from ray_imitation.tracking.sync import ExperimentSync
 
 RETRY_SECONDS = 30
 
@@ -25,8 +33,9 @@ class _Service:
         self.sync: ExperimentSync | None = None
         self.calling = threading.Lock()
         self.parent = Parent(on_hang_up=self._leave)
-        uri, self.out = self.parent.inbox.get()
-        self.uri: str = uri or connection.sqlite_uri(self.out / connection.DATABASE)
+        destination: Destination = self.parent.inbox.get()
+        self.out, uri = destination.out, destination.uri
+        self.uri = uri or connection.sqlite_uri(self.out / connection.DATABASE)
         self.is_own = uri is None
         self.origin = Path.cwd()
         self.retry_at = 0.0
@@ -38,64 +47,55 @@ class _Service:
         self.store.scratch.mkdir(exist_ok=True)
         os.chdir(self.store.scratch)
         while True:
-            kind, *arguments = self.parent.inbox.get()
-            if kind == "replan":
-                self.payload = RunPayload(arguments[0], self.store)
-            elif kind == "finished":
-                self.store.get(arguments[0].id, arguments[0].label)
-            if self.sync or kind == "complete" or time.monotonic() >= self.retry_at:
-                self._attempt(kind, arguments)
-            if kind == "complete":
-                self.parent.send(("ended", ""))
-                return
+            update: Update = self.parent.inbox.get()
+            is_last = isinstance(update, SweepEnded)
+            if isinstance(update, Plan):
+                self.payload = RunPayload(update, self.store)
+            elif isinstance(update, TrialEnded | TrialProgress):
+                self.store.get(update.spec.id, update.spec.label)  # newer than our listing
+            if self.sync or is_last or time.monotonic() >= self.retry_at:
+                self._attempt(update)
+            if is_last:
+                return self.parent.send(Reply(is_last=True))
 
-    def _attempt(self, kind: str, arguments: list[Any]) -> None:
+    def _attempt(self, update: Update) -> None:
         try:
-            self._handle(kind, arguments)
+            self._apply(update)
         except Exception as error:
             was_connected, self.sync = self.sync is not None, None
             self.retry_at = time.monotonic() + RETRY_SECONDS
-            if kind == "complete" and was_connected:
-                with suppress(Exception):
-                    return self._handle(kind, arguments)
-            if not self.warned:
-                self.warned = True
+            if isinstance(update, SweepEnded) and was_connected:
+                self._attempt(update)
+            else:
                 cause = connection.redacted(" ".join(str(error).split()), self.uri)[:200]
                 where = connection.without_credentials(self.uri)
-                self.parent.send(("warning", f"MLflow at {where} is not being updated ({cause})."))
-        return None
+                if not self.warned:
+                    self.parent.send(Reply(f"MLflow at {where} is not being updated ({cause})."))
+                self.warned = True
 
-    def _handle(self, kind: str, arguments: list[Any]) -> None:
-        if kind == "complete" and self.is_own and not (self.out / connection.DATABASE).exists():
+    def _apply(self, update: Update) -> None:
+        if self.is_own and not (self.out / connection.DATABASE).exists():
             self.sync = None
-        is_new = self.sync is None
+        is_behind = self.sync is None or isinstance(update, Plan | SweepEnded)
         sync = self.sync = self.sync or self._connect()
-        if is_new or kind in ("replan", "complete"):
-            for trial in self.payload.plan.trial_ids():
-                self._sync_stored(sync, trial)
-        if kind == "finished":
-            self._sync_stored(sync, arguments[0].id)
+        for trial in self.payload.plan.trial_ids() if is_behind else ():
+            if record := self.store.get(trial):
+                with self.calling:
+                    sync.finished(self.payload, record)
+                self.parent.send(Reply())
         with self.calling:
-            # Old news is dropped once the result is in the store.
-            if kind == "progress" and not self.store.get(arguments[0].id, arguments[0].label):
-                sync.progress(self.payload, *arguments)
-            elif kind == "failed":
-                sync.failed(self.payload, *arguments)
-            elif kind == "complete":
-                sync.end_running()
-                sync.attach(self.payload, *arguments)
+            match update:
+                case TrialProgress(spec, points) if not self.store.get(spec.id):
+                    sync.progress(self.payload, spec, points)
+                case TrialEnded(spec, failed=True):
+                    sync.failed(self.payload, spec)
+                case TrialEnded(spec) if record := self.store.get(spec.id):
+                    sync.finished(self.payload, record)
+                case SweepEnded(report):
+                    sync.end_running()
+                    sync.attach(self.payload, report)
 
-    def _sync_stored(self, sync: "ExperimentSync", trial: str) -> None:
-        if record := self.store.get(trial):
-            with self.calling:
-                sync.finished(self.payload, record)
-            self.parent.send(("alive", ""))
-
-    def _connect(self) -> "ExperimentSync":
-        from mlflow import MlflowClient
-
-        from ray_imitation.tracking.sync import ExperimentSync
-
+    def _connect(self) -> ExperimentSync:
         uri, artifacts = connection.connectable(self.uri), self.out / connection.ARTIFACTS
         if uri.startswith("sqlite:///"):
             path = self.origin / uri.removeprefix("sqlite:///").partition("?")[0]

@@ -1,4 +1,4 @@
-"""MLflow's UI as a small server on loopback."""
+"""Runs in the `ui` command: MLflow's UI as a small server on loopback."""
 
 import os
 import socket
