@@ -14,6 +14,7 @@ from ray_imitation.store.plan import Plan
 from ray_imitation.subprocesses import Child
 from ray_imitation.tracking.connection import environment_for
 from ray_imitation.tracking.protocol import (
+    NOTHING_LOST,
     Destination,
     Reply,
     SweepEnded,
@@ -24,7 +25,6 @@ from ray_imitation.tracking.protocol import (
 
 OFF = "none"
 _SILENCE_SECONDS = 90  # after which MLflow is taken to hang
-_LATER = "Results are safe in the store, and the next run fills the gaps."
 
 
 class Tracker:
@@ -52,7 +52,7 @@ class Tracker:
                 deadline = time.monotonic() + _SILENCE_SECONDS
             self._display.show("Updating MLflow", 1)
         if self._child:
-            self._display.warn(f"Warning: MLflow does not answer. {_LATER}")
+            self._display.warn(f"Warning: MLflow does not answer. {NOTHING_LOST}")
 
     def _send(self, update: Update) -> None:
         while self._child and self._listen(timeout=0):
@@ -66,26 +66,29 @@ class Tracker:
         except Empty:
             return False
         if reply.warning:
-            self._display.warn(f"Warning: {reply.warning} {_LATER}")
+            self._display.warn(f"Warning: {reply.warning}")
         if reply.is_last:
             self._child = None
         return True
 
 
 @contextmanager
-def tracking(uri: str | None, out: Path, display: Display) -> Iterator[Tracker]:
+def tracking(
+    uri: str | None, out: Path, display: Display, experiment: str | None = None
+) -> Iterator[Tracker]:
     replies: SimpleQueue[Reply] = SimpleQueue()
     if uri == OFF:
         yield Tracker(None, replies, display)
         return
-    ended = Reply("the process that updates MLflow stopped.", is_last=True)
+    ended = Reply(f"the process that updates MLflow stopped. {NOTHING_LOST}", is_last=True)
     # Its output is dropped, since libraries print addresses with their passwords.
     environment = environment_for(os.environ)
     child = Child(
         "ray_imitation.tracking.sync_main", environment, subprocess.DEVNULL, replies, ended
     )
     try:
-        child.send(Destination(out, uri))
+        experiment = experiment or os.environ.get("MLFLOW_EXPERIMENT_NAME")
+        child.send(Destination(out, uri, experiment))
         yield Tracker(child, replies, display)
     finally:
         child.close(patience=3)

@@ -1,10 +1,8 @@
-"""Runs in the driver and in MLflow's process: MLflow's settings, address and SQLite database."""
+"""Runs in the driver and in MLflow's process: MLflow's settings and its address."""
 
 import os
 import re
-import sqlite3
 from collections.abc import Mapping
-from contextlib import closing
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -32,6 +30,11 @@ def sqlite_uri(path: Path) -> str:
     return "sqlite:///" + re.sub(r"[%?#]", lambda found: quote(found[0]), str(path))
 
 
+def sqlite_path(uri: str) -> Path | None:
+    path = uri.removeprefix("sqlite:///")
+    return None if path == uri else Path(path.partition("?")[0]).resolve()
+
+
 def without_credentials(uri: str) -> str:
     return _CREDENTIALS.sub("", uri).partition("?")[0]
 
@@ -55,28 +58,3 @@ def connectable(uri: str) -> str:
     os.environ["MLFLOW_TRACKING_USERNAME"] = unquote(found["user"])
     os.environ["MLFLOW_TRACKING_PASSWORD"] = unquote(found["password"] or "")
     return _CREDENTIALS.sub("", uri)
-
-
-def create_database(path: Path, artifacts: Path) -> None:
-    """Under another name first: one whose creation was cut short is broken for good."""
-    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
-
-    draft = path.with_name(f"{path.name}.new")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    # A journal that outlived its database would be played into the new one.
-    for stale in (draft, *(Path(f"{each}-journal") for each in (draft, path))):
-        stale.unlink(missing_ok=True)
-    SqlAlchemyStore(sqlite_uri(draft), artifacts.as_uri()).engine.dispose()
-    draft.replace(path)
-
-
-def follow_move(out: Path) -> None:
-    """MLflow keeps absolute paths, so point those of a moved folder at where it is now."""
-    here = (out / ARTIFACTS).as_uri()
-    with closing(sqlite3.connect(out / DATABASE, timeout=30)) as database, database:
-        for table, column in (("experiments", "artifact_location"), ("runs", "artifact_uri")):
-            for (old,) in database.execute(f"SELECT DISTINCT {column} FROM {table}").fetchall():
-                before, found, rest = (old or "").rpartition(f"/{ARTIFACTS}/")
-                if found and before.startswith(("file:", "/")) and old != f"{here}/{rest}":
-                    update = f"UPDATE {table} SET {column} = ? WHERE {column} = ?"
-                    database.execute(update, (f"{here}/{rest}", old))

@@ -6,11 +6,14 @@ from pathlib import Path
 from ray_imitation.spec.trials import TrialSpec
 from ray_imitation.store.plan import Plan
 
+NOTHING_LOST = "Results are safe in the store. Once MLflow works, the next run fills the gaps."
+
 
 @dataclass(frozen=True)
 class Destination:
     out: Path
     uri: str | None  # None for the database in `out`
+    experiment: str | None  # None for the sweep's name
 
 
 @dataclass(frozen=True)

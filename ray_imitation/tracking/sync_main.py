@@ -7,15 +7,18 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from mlflow import MlflowClient
 
 from ray_imitation.store.folder import Store
 from ray_imitation.store.plan import Plan
 from ray_imitation.subprocesses import Parent
-from ray_imitation.tracking import connection
+from ray_imitation.tracking import connection, database
+from ray_imitation.tracking.experiment import Experiment
+from ray_imitation.tracking.ownership import Owner
 from ray_imitation.tracking.payload import RunPayload
 from ray_imitation.tracking.protocol import (
+    NOTHING_LOST,
     Destination,
     Reply,
     SweepEnded,
@@ -34,10 +37,13 @@ class _Service:
         self.calling = threading.Lock()
         self.parent = Parent(on_hang_up=self._leave)
         destination: Destination = self.parent.inbox.get()
-        self.out, uri = destination.out, destination.uri
-        self.uri = uri or connection.sqlite_uri(self.out / connection.DATABASE)
-        self.is_own = uri is None
-        self.origin = Path.cwd()
+        self.out, self.experiment = destination.out, destination.experiment
+        own = self.out / connection.DATABASE
+        self.uri = destination.uri or connection.sqlite_uri(own)
+        self.database = (
+            connection.sqlite_path(destination.uri) if destination.uri else own.resolve()
+        )
+        self.is_own = self.database == self.out.resolve() / connection.DATABASE
         self.retry_at = 0.0
         self.warned = False
 
@@ -67,11 +73,15 @@ class _Service:
             if isinstance(update, SweepEnded) and was_connected:
                 self._attempt(update)
             else:
-                cause = connection.redacted(" ".join(str(error).split()), self.uri)[:200]
-                where = connection.without_credentials(self.uri)
-                if not self.warned:
-                    self.parent.send(Reply(f"MLflow at {where} is not being updated ({cause})."))
-                self.warned = True
+                self.warn(str(error))
+
+    def warn(self, cause: str) -> None:
+        cause = connection.redacted(" ".join(cause.split()), self.uri)[:400]
+        where = connection.without_credentials(self.uri)
+        if not self.warned:
+            text = f"MLflow at {where} is not being updated ({cause}). {NOTHING_LOST}"
+            self.parent.send(Reply(text))
+        self.warned = True
 
     def _apply(self, update: Update) -> None:
         if self.is_own and not (self.out / connection.DATABASE).exists():
@@ -97,19 +107,26 @@ class _Service:
 
     def _connect(self) -> ExperimentSync:
         uri, artifacts = connection.connectable(self.uri), self.out / connection.ARTIFACTS
-        if uri.startswith("sqlite:///"):
-            path = self.origin / uri.removeprefix("sqlite:///").partition("?")[0]
-            path = self.out / connection.DATABASE if self.is_own else path
-            uri = connection.sqlite_uri(path)
-            if not path.exists() or not path.stat().st_size:
-                connection.create_database(path, artifacts)
-            if self.is_own:
-                connection.follow_move(self.out)
+        if self.database:
+            self._prepare(self.database)
+            uri = connection.sqlite_uri(self.database)
+            artifacts = self.database.with_name(connection.ARTIFACTS)
         elif "://" not in uri and not uri.startswith("databricks"):
             raise ValueError("give an http(s) address, a database's, or `none`")
         is_database = uri.startswith(("sqlite", "postgresql", "mysql", "mssql"))
-        client = MlflowClient(uri, registry_uri=uri)
-        return ExperimentSync(client, self.payload.plan.name, artifacts if is_database else None)
+        client, sweep = MlflowClient(uri, registry_uri=uri), self.payload.plan.name
+        owner, name = Owner(self.store, sweep, self.is_own), self.experiment or sweep
+        return ExperimentSync(Experiment(client, name, artifacts if is_database else None, owner))
+
+    def _prepare(self, path: Path) -> None:
+        if self.is_own:
+            database.create_if_absent(path)
+            self.parent.send(Reply(database.rebuild_if_unusable(path)))
+            database.follow_move(self.out)
+        else:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(f"{path}.lock"):  # another folder may be creating it too
+                database.create_if_absent(path)
 
     def _leave(self) -> NoReturn:
         threading.Timer(2, os._exit, [0]).start()
@@ -121,9 +138,14 @@ class _Service:
 
 def main() -> NoReturn:
     service = _Service()
-    # The process of a sweep that was just killed may still be writing.
-    with FileLock(service.out / "store" / "mlflow.lock"):
-        service.serve()
+    lock = service.out / "store" / "mlflow.lock"
+    try:
+        # The process of a sweep that was just killed may still be writing.
+        with FileLock(lock, timeout=RETRY_SECONDS):
+            service.serve()
+    except Timeout:
+        service.warn(f"another process holds {lock}; if none is left, delete that file")
+        service.parent.send(Reply(is_last=True))
     os._exit(0)
 
 

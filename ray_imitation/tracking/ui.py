@@ -2,20 +2,28 @@
 
 import os
 import socket
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
-from ray_imitation.errors import SweepError
+import psutil
+
+from ray_imitation.errors import InputError, SweepError
 from ray_imitation.subprocesses import interruptible, kill_descendants
-from ray_imitation.tracking import connection
+from ray_imitation.tracking import connection, database
+
+USUAL_PORT = 5000
+_REMEDY = "The next sweep in this folder rebuilds a database that is out of date or damaged."
 
 
-def serve(out: Path, port: int, when_ready: Callable[[], None]) -> None:
-    """Run until interrupted."""
+def serve(out: Path, port: int | None, announce: Callable[[str], None]) -> None:
+    """Run until interrupted. `announce` gets the link, once it works."""
+    page, port = _latest_page(out), _free_port(port)
     # With the defaults it would be 16 processes and 2.5 GB.
     lean = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
     arguments = [sys.executable, "-P", "-m", "mlflow", "server", "--workers", "1"]
@@ -26,20 +34,49 @@ def serve(out: Path, port: int, when_ready: Callable[[], None]) -> None:
         environment = lean | connection.environment_for(os.environ)
         server = subprocess.Popen(arguments, env=environment, cwd=out, stdout=log, stderr=log)
         try:
-            while server.poll() is None and not _answers(port):
+            while server.poll() is None and not _listens(server.pid, port):
                 time.sleep(0.3)
             if server.poll() is None:
-                when_ready()
+                # Without the query, a new browser shows the pages for language models.
+                announce(f"http://127.0.0.1:{port}/#/{page}?workflowType=machine_learning")
             server.wait()
             log.seek(0)
             last = log.read().decode(errors="replace").strip().splitlines()[-3:]
-            raise SweepError("\n".join(["MLflow stopped:", *last]))
+            raise SweepError("\n".join(["MLflow stopped:", *last, _REMEDY]))
         finally:
             kill_descendants(server.pid)
             server.kill()
             server.wait()
 
 
-def _answers(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
+def _latest_page(out: Path) -> str:
+    path = out / connection.DATABASE
+    if not path.is_file():
+        raise InputError(
+            f"there is no {path.name} in {out}. A sweep makes it, also from stored results."
+        )
+    try:
+        database.follow_move(out)
+        latest = database.latest_experiment(path)
+    except sqlite3.Error as error:
+        raise InputError(f"{path}: {error}. {_REMEDY}") from None
+    return "experiments" if latest is None else f"experiments/{latest}/runs"
+
+
+def _free_port(asked: int | None) -> int:
+    for port in [asked] if asked else [USUAL_PORT, 0]:
+        try:
+            with socket.create_server(("127.0.0.1", port)) as probe:
+                return probe.getsockname()[1]
+        except OSError as error:
+            cause = os.strerror(error.errno or 0)
+    raise InputError(f"--port: cannot use {port} ({cause}). Without it, a free one is chosen.")
+
+
+def _listens(pid: int, port: int) -> bool:
+    """Asks our own processes, since somebody else's may have taken the port meanwhile."""
+    with suppress(psutil.Error):
+        family = [server := psutil.Process(pid), *server.children(recursive=True)]
+        sockets = (each for process in family for each in process.net_connections("tcp"))
+        return any(each.status == psutil.CONN_LISTEN and each.laddr[1] == port for each in sockets)
+    return False
