@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# Once there is a .venv, its Python stays until you name another.
+PYTHON ?= $(if $(realpath .venv/bin/python),.venv/bin/python,python3)
 SWEEP ?= quick
 BIN := .venv/bin
 
@@ -26,10 +27,6 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-install: .venv/installed
-
-.venv/installed: pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed. Name one: make PYTHON=python3.11")'
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
-	touch $@
+# TORCH=cpu or TORCH=cuda chooses PyTorch's build. By default, that depends on whether there is a card.
+install:
+	@$(PYTHON) deploy/install.py

@@ -11,8 +11,20 @@ import click
 from ray_imitation import __version__
 from ray_imitation.caches import gather_library_caches
 from ray_imitation.errors import InputError, SweepError
+from ray_imitation.platforms import refuse_windows
 
-COMMANDS = ("sweep", "status", "report", "ui", "score", "compare", "correlate", "ratings", "bench")
+COMMANDS = (
+    "sweep",
+    "status",
+    "report",
+    "store",
+    "ui",
+    "score",
+    "compare",
+    "correlate",
+    "ratings",
+    "bench",
+)
 
 
 class _Commands(click.Group):
@@ -36,8 +48,11 @@ class _Commands(click.Group):
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="ray-imitation")
-def group() -> None:
+@click.pass_context
+def group(context: click.Context) -> None:
     """Imitation experiments in emergent communication."""
+    if context.invoked_subcommand in ("sweep", "ui", "bench"):
+        refuse_windows()
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -3,6 +3,7 @@
 import os
 import shutil
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -31,6 +32,20 @@ def create_folder(path: Path, files: dict[str, bytes], scratch: Path) -> None:
     finally:
         shutil.rmtree(draft, ignore_errors=True)
     _sync(path.parent)
+
+
+def delete(path: Path, scratch: Path) -> None:
+    (draft := _draft(scratch)).mkdir()
+    path.rename(draft / path.name)
+    shutil.rmtree(draft)
+
+
+def size_of(path: Path) -> int:
+    size = 0
+    for each in (path, *path.rglob("*")):
+        with suppress(FileNotFoundError):  # a running sweep's draft
+            size += each.stat().st_size if each.is_file() else 0
+    return size
 
 
 def _draft(scratch: Path) -> Path:

@@ -14,6 +14,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from ray_imitation.errors import InputError
+from ray_imitation.platforms import refuse_windows
 from ray_imitation.store.files import create_folder, replace_file
 from ray_imitation.store.records import DamagedError, Files, Record, read_record, seal, unseal
 
@@ -34,13 +35,15 @@ class Store:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
+        refuse_windows()
         try:
             self.root.mkdir(parents=True, exist_ok=True)
             # The wait outlasts `status`, which takes the lock for an instant to see if it is free.
             held = FileLock(self.root / "lock").acquire(timeout=1)
         except Timeout:
             raise InputError(
-                f"another sweep is running in {self.out}. Wait for it, or choose another --out."
+                f"another sweep is running in {self.out}. Wait for it, or choose another --out. "
+                f"If none is, on this host or another, delete its lock: {self.root / 'lock'}"
             ) from None
         except (PermissionError, NotADirectoryError, FileExistsError) as error:
             raise InputError(f"cannot write results to {self.out}: {error.strerror}") from None
@@ -80,6 +83,10 @@ class Store:
                 self.damaged[trial] = str(error)
         return self._records.get(trial)
 
+    def trial_folders(self) -> dict[str, Path]:
+        """By trial, whole or not."""
+        return dict(self._folders)
+
     def commit(self, trial: str, label: str, files: Files) -> Record:
         if trial in self._folders:
             self.set_aside(trial)
@@ -112,6 +119,9 @@ class Store:
             if hashlib.sha256(content[32:]).digest() == content[:32]:
                 return content[32:]
         return None
+
+    def checkpoint_files(self) -> dict[str, Path]:
+        return {path.stem: path for path in (self.root / "checkpoints").glob("*.state")}
 
     def write(self, name: str, body: dict[str, Any]) -> None:
         """Keep a small document: a plan, a failure's cause, a plug-in's measure."""
