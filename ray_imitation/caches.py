@@ -5,8 +5,6 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-cache_home = user_cache_path
-
 
 def cache_folder() -> Path:
     return user_cache_path("ray-imitation")

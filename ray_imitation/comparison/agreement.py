@@ -2,16 +2,18 @@
 
 import math
 from dataclasses import dataclass
-from functools import cache
-from itertools import permutations
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 
+from ray_imitation.analysis.stats.permutation import EXACT_UP_TO, correlation_p
+
 SIGNIFICANCE = 0.05
 TINY_N = 10
-_MAX_EXACT_N = 8
+
+# A large table asks for thousands, and they depend only on the ties and the correlation.
+_exact_ps: dict[tuple[float, ...], float] = {}
 
 
 @dataclass(frozen=True)
@@ -36,8 +38,8 @@ def agreement(first: ArrayLike, second: ArrayLike) -> Agreement:
         return Agreement(len(x), reason="the scores on one side are all equal")
     rho, rho_p = stats.spearmanr(x, y)
     r, r_p = stats.pearsonr(x, y)
-    if len(x) <= _MAX_EXACT_N:
-        rho_p = _exact_spearman_p(x, y)
+    if len(x) <= EXACT_UP_TO:
+        rho_p = _exact_p(stats.rankdata(x), stats.rankdata(y))
     return Agreement(len(x), float(rho), float(rho_p), float(r), float(r_p))
 
 
@@ -45,12 +47,9 @@ def starred(value: float, p: float, digits: int = 3) -> str:
     return "-" if math.isnan(value) else f"{value:z.{digits}f}{'*' if p <= SIGNIFICANCE else ''}"
 
 
-def _exact_spearman_p(x: NDArray[np.float64], y: NDArray[np.float64]) -> float:
+def _exact_p(x: NDArray[np.float64], y: NDArray[np.float64]) -> float:
     # SciPy's approximation gives p = 0 to three scores in order, which chance does 1 time in 3.
-    x_ranks, y_ranks = (stats.rankdata(scores) - (len(x) + 1) / 2 for scores in (x, y))
-    return float(np.mean(abs(y_ranks[_orders(len(x))] @ x_ranks) >= abs(x_ranks @ y_ranks)))
-
-
-@cache
-def _orders(n: int) -> NDArray[np.intp]:
-    return np.array(list(permutations(range(n))))
+    key = (*np.sort(x), *np.sort(y), x @ y)
+    if key not in _exact_ps:
+        _exact_ps[key] = correlation_p(x, y)
+    return _exact_ps[key]
