@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Callable, Mapping
 from operator import methodcaller
 from pathlib import Path
@@ -15,8 +16,22 @@ if TYPE_CHECKING:
 
     from ray_imitation.analysis.results.frames import Results
 
-PATH = click.Path(path_type=Path)
 
+class _UserPath(click.Path):
+    """A shell leaves the ~ of --out=~/runs as it is."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return super().convert(os.path.expanduser(value), param, ctx)  # noqa: PTH111
+
+
+PATH = _UserPath(path_type=Path)
+
+row_names_option = click.option(
+    "--row-names", metavar="COLUMN", help="The column that names the rows. Default: the first."
+)
+encoding_option = click.option(
+    "--encoding", metavar="NAME", help="Such as cp1251. Default: Unicode or Windows-1252."
+)
 json_option = click.option(
     "--json", "as_json", is_flag=True, help="Print one JSON document on standard output."
 )

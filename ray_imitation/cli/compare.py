@@ -8,7 +8,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ray_imitation.cli.common import PATH, json_option, notice, print_json, print_table
+from ray_imitation.cli.common import (
+    PATH,
+    encoding_option,
+    json_option,
+    notice,
+    print_json,
+    print_table,
+    row_names_option,
+)
 from ray_imitation.errors import InputError
 
 if TYPE_CHECKING:
@@ -21,8 +29,17 @@ if TYPE_CHECKING:
 @click.option(
     "--threshold", default=1.0, show_default=True, help="List cells that differ by more than this."
 )
+@row_names_option
+@encoding_option
 @json_option
-def command(original: Path, replication: Path, threshold: float, as_json: bool) -> None:
+def command(
+    original: Path,
+    replication: Path,
+    threshold: float,
+    row_names: str | None,
+    encoding: str | None,
+    as_json: bool,
+) -> None:
     """Compare a replication's score table with the original's.
 
     Each is a CSV or TSV table with row names in the first column and a column per criterion.
@@ -31,8 +48,8 @@ def command(original: Path, replication: Path, threshold: float, as_json: bool) 
     from ray_imitation.tabular.names import name_key
     from ray_imitation.tabular.scores import read_scores
 
-    before, before_notices = read_scores(original)
-    after, after_notices = read_scores(replication)
+    before, before_notices = read_scores(original, encoding, row_names)
+    after, after_notices = read_scores(replication, encoding, row_names)
     comparison = compare_tables(before, after, threshold)
     notice(*before_notices, *after_notices, *comparison.notices)
     if comparison.overall.n == 0:

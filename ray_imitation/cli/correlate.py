@@ -10,10 +10,12 @@ import click
 from ray_imitation.cli.common import (
     PATH,
     choice_option,
+    encoding_option,
     json_option,
     notice,
     print_json,
     print_table,
+    row_names_option,
 )
 from ray_imitation.errors import InputError
 
@@ -28,15 +30,22 @@ _PICTURE_SUFFIXES = (".png", ".pdf", ".svg")
 @click.option("--exclude", multiple=True, metavar="ROW", help="Leave this row out. Repeatable.")
 @choice_option("--correlation", "spearman", "pearson", help="To print and draw; --json gives both.")
 @click.option("--heat-map", type=PATH, help="Draw the matrix in this PNG, PDF or SVG file.")
+@row_names_option
+@encoding_option
 @json_option
 def command(
     tables: tuple[Path, ...],
     exclude: tuple[str, ...],
     correlation: str,
     heat_map: Path | None,
+    row_names: str | None,
+    encoding: str | None,
     as_json: bool,
 ) -> None:
-    """Correlate all columns of score tables, joined by row name."""
+    """Correlate all columns of score tables, joined by row name.
+
+    A single table, such as one with a row for each run, needs no row names.
+    """
     if heat_map and heat_map.suffix.lower() not in _PICTURE_SUFFIXES:
         raise InputError(f"--heat-map {heat_map}: end the name in {', '.join(_PICTURE_SUFFIXES)}.")
     from ray_imitation.comparison.correlate import correlate_tables
@@ -45,7 +54,8 @@ def command(
     stems_differ = len({path.stem for path in tables}) == len(tables)
     frames = {}
     for path in tables:
-        frames[path.stem if stems_differ else str(path)], notices = read_scores(path)
+        frame, notices = read_scores(path, encoding, row_names, alone=len(tables) == 1)
+        frames[path.stem if stems_differ else str(path)] = frame
         notice(*notices)
     matrix = correlate_tables(frames, exclude)
     notice(*matrix.notices)

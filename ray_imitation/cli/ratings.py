@@ -4,14 +4,21 @@ from pathlib import Path
 
 import click
 
-from ray_imitation.cli.common import PATH, json_option, notice, print_json, print_table
+from ray_imitation.cli.common import (
+    PATH,
+    encoding_option,
+    json_option,
+    notice,
+    print_json,
+    print_table,
+)
 from ray_imitation.errors import InputError
 
 _CRITERIA = ("coverage", "non-redundancy", "semantic adequacy", "grammaticality")
 _COUNT = click.IntRange(min=1)
 
 _points_option = click.option(
-    "--points", type=click.IntRange(2, 100), default=5, help="Scores run from 1 to this."
+    "--points", type=click.IntRange(2, 100), default=5, help="The highest score."
 )
 
 
@@ -30,6 +37,7 @@ def command() -> None:
 @click.option("--system-column", default="system", metavar="NAME")
 @click.option("--show", multiple=True, metavar="NAME", help="A column for raters. Repeatable.")
 @click.option("--out", type=PATH, default="rating-study", help="A new or empty folder.")
+@encoding_option
 @json_option
 def assign(
     items: Path,
@@ -41,6 +49,7 @@ def assign(
     system_column: str,
     show: tuple[str, ...],
     out: Path,
+    encoding: str | None,
     as_json: bool,
 ) -> None:
     """Write one HTML packet per rater, and the key to the items' systems.
@@ -50,7 +59,7 @@ def assign(
     from ray_imitation.comparison.packets import RatingPlan, write_packets
 
     study = RatingPlan(raters, per_rater, criterion, points, seed)
-    notice(*write_packets(items, out, study, system_column, show))
+    notice(*write_packets(items, out, study, system_column, show, encoding))
     packets, key, blank = out / "packets", out / "key.csv", out / "ratings.csv"
     if as_json:
         print_json({"packets": packets, "key": key, "ratings": blank})
@@ -65,34 +74,50 @@ def assign(
 @click.option("--key", type=PATH, help="The key.csv of `assign`, for files without systems.")
 @click.option("--exclude", multiple=True, metavar="RATER", help="Leave out a rater. Repeatable.")
 @_points_option
+@click.option("--lowest", default=1, help="The lowest score.")
 @click.option("--rater-column", "rater", default="rater", metavar="NAME")
 @click.option("--item-column", "item", default="item", metavar="NAME")
 @click.option("--system-column", "system", default="system", metavar="NAME")
 @click.option("--criterion-column", "criterion", default="criterion", metavar="NAME")
 @click.option("--score-column", "score", default="score", metavar="NAME")
+@click.option(
+    "--criterion-columns",
+    multiple=True,
+    metavar="NAME",
+    help="A column of scores, whose header is their criterion. Repeatable.",
+)
 @click.option("--means", type=PATH, help="Write the means to this CSV file, for `compare`.")
+@encoding_option
 @json_option
 def summarize(
     files: tuple[Path, ...],
     key: Path | None,
     exclude: tuple[str, ...],
     points: int,
+    lowest: int,
+    criterion_columns: tuple[str, ...],
     means: Path | None,
+    encoding: str | None,
     as_json: bool,
     **columns: str,
 ) -> None:
     """Average ratings per system and criterion, and flag raters who look careless.
 
-    Each of FILES is a CSV or TSV table with a row per rating.
+    Each of FILES is a CSV or TSV table with a row per rating, or with a row per rater and item
+    and a column per criterion.
     """
     from ray_imitation.comparison.ratings import summarize_ratings
-    from ray_imitation.tabular.ratings import read_ratings
+    from ray_imitation.tabular.ratings import RatingOptions, read_ratings
     from ray_imitation.tabular.writing import write_csv
 
     if means and means.resolve() in {path.resolve() for path in (*files, key) if path}:
         raise InputError(f"--means {means} would overwrite an input file. Choose another name.")
-    summary = summarize_ratings(read_ratings(files, columns, points, key), exclude)
-    notice(*summary.notices)
+    if lowest >= points:
+        raise InputError(f"--lowest {lowest} must be below the highest score, --points {points}.")
+    options = RatingOptions(columns, criterion_columns, lowest, points, encoding)
+    notices: list[str] = []
+    summary = summarize_ratings(read_ratings(files, options, key, notices), exclude)
+    notice(*notices, *summary.notices)
     for rater, reason in summary.flags.items():
         notice(f"Flagged: '{rater}' {reason}. They stay in the means unless you --exclude them.")
     if means:

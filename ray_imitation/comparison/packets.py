@@ -32,9 +32,10 @@ def write_packets(
     study: RatingPlan,
     system_column: str = "system",
     show: Sequence[str] = (),
+    encoding: str | None = None,
 ) -> list[str]:
     """Write OUT/packets/, OUT/key.csv and a blank OUT/ratings.csv. Returns notices."""
-    sheet = read_sheet(items, [system_column])
+    sheet = read_sheet(items, [system_column], encoding)
     system_at = sheet.position(system_column)
     systems = first_spellings(sheet.filled_column(system_at))
     shown, notices = _shown_columns(sheet, system_at, systems, show)
@@ -75,7 +76,7 @@ def write_packets(
         notices.append(f"The text shown names the item's own system on lines {listed(named)}.")
     if missed := sorted(set(systems) - set(dealt.system)):
         notices.append(f"No item of {listed(missed)} was dealt.")
-    return notices
+    return [*sheet.notices, *notices]
 
 
 def _rater(number: int, study: RatingPlan) -> str:

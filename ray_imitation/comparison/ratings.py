@@ -35,7 +35,7 @@ def summarize_ratings(ratings: pd.DataFrame, exclude: Sequence[str] = ()) -> Rat
     if rated.empty:
         raise InputError("No rating is left once these raters are excluded.")
     notices = [
-        f"{path}: left out, rows without a score, on lines {listed(rows.line)}."
+        f"{path}: left out, ratings without a score, on lines {listed(rows.line.unique())}."
         for path, rows in kept[kept.score.isna()].groupby("path")
     ]
     for column in ("rater", "system", "criterion"):

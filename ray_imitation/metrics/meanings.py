@@ -1,14 +1,16 @@
 """Meanings as a table of attribute codes."""
 
+import warnings
 from collections.abc import Hashable, Sequence
 
 import numpy as np
 
 from ray_imitation.errors import InputError
 from ray_imitation.metrics.rows import Codes, Rows, flat_rows, is_integer_table, labels_of
+from ray_imitation.metrics.strings import DoubtfulInputWarning, joined_attributes, printed_lists
 
-_BITS: dict[Hashable, int] = {0: 0, "0": 0, "0.0": 0, "False": 0, "FALSE": 0, "false": 0}
-_BITS |= {1: 1, "1": 1, "1.0": 1, "True": 1, "TRUE": 1, "true": 1}
+_BITS: dict[Hashable, int] = {0: 0, "0": 0, "0.": 0, "0.0": 0, "False": 0, "FALSE": 0, "false": 0}
+_BITS |= {1: 1, "1": 1, "1.": 1, "1.0": 1, "True": 1, "TRUE": 1, "true": 1}
 
 
 def encode_meanings(rows: Rows) -> Codes:
@@ -19,7 +21,7 @@ def encode_meanings(rows: Rows) -> Codes:
     if len(labels_of(rows[0], "meanings", 0)) == 0:
         raise InputError("meanings[0] has no attribute.")
     table = np.asarray(rows) if is_integer_table(rows) else _coded_labels(rows)
-    columns = _attribute_columns(table)
+    columns = attribute_columns(table)
     return np.stack([np.unique(column, return_inverse=True)[1] for column in columns], axis=1)
 
 
@@ -31,8 +33,27 @@ def _coded_labels(rows: Rows) -> Codes:
                 f"meanings[{index}] has {len(row)} attributes, but meanings[0] has "
                 f"{len(labelled[0])}. Every object needs a value for every attribute."
             )
-    columns = zip(*labelled, strict=True)
+    columns = [each for column in zip(*labelled, strict=True) for each in _unpacked(column)]
     return np.array([_coded_column(column, index) for index, column in enumerate(columns)]).T
+
+
+def _unpacked(column: Sequence[Hashable]) -> list[Sequence[Hashable]]:
+    """A column of printed lists, as pandas reads them from a file, is several attributes."""
+    texts = [label.strip() for label in column if isinstance(label, str)]
+    if len(texts) < len(column):
+        return [column]
+    if lists := printed_lists(texts):
+        if len(set(map(len, lists))) > 1 or not lists[0]:
+            raise InputError("The meanings are printed lists, but not of one value per attribute.")
+        return list(zip(*lists, strict=True))
+    if mark := joined_attributes(texts):
+        advice = f"If it is several attributes, split each at {mark!r}."
+        warnings.warn(
+            f"The meaning {texts[0]!r} counts as one value. {advice}",
+            DoubtfulInputWarning,
+            stacklevel=2,
+        )
+    return [column]
 
 
 def _coded_column(column: Sequence[Hashable], index: int) -> list[int]:
@@ -52,7 +73,7 @@ def _coded_column(column: Sequence[Hashable], index: int) -> list[int]:
     return [codes[label] for label in column]
 
 
-def _attribute_columns(table: Codes) -> list[Codes]:
+def attribute_columns(table: Codes) -> list[Codes]:
     """Each one-hot block as the index of its 1, and every other column as it is."""
     columns, start = [], 0
     only_blocks, wide_block = True, False

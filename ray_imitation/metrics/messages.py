@@ -1,13 +1,21 @@
 """Messages as a table of symbol codes."""
 
+import warnings
 from collections.abc import Hashable
 from itertools import chain
 
 import numpy as np
 
 from ray_imitation.errors import InputError
+from ray_imitation.metrics.marks import are_one_hots
 from ray_imitation.metrics.rows import Codes, Rows, flat_rows, is_integer_table, labels_of
-from ray_imitation.metrics.strings import BadMessage, split_messages
+from ray_imitation.metrics.strings import (
+    BadMessage,
+    DoubtfulInputWarning,
+    joined_symbols,
+    printed_lists,
+    split_messages,
+)
 
 ABSENT = 0
 MAX_LENGTH = 1_000
@@ -22,9 +30,10 @@ def encode_messages(rows: Rows, eos: Hashable = None, pad: Hashable = None) -> C
     if is_integer_table(rows) and eos is None and pad is None:
         vocabulary, codes = np.unique(rows, return_inverse=True)
         _check_size(len(codes), codes.shape[1], len(vocabulary))
+        _check_not_one_hots(rows)
         return codes + 1
     messages = symbol_sequences(rows, eos, pad)
-    symbols = sorted(set(chain.from_iterable(messages)), key=_natural_order)
+    symbols = sorted(set(chain.from_iterable(messages)), key=natural_order)
     lengths = np.array([len(message) for message in messages], dtype=np.intp)
     longest = int(lengths.max(initial=0))
     _check_size(len(messages), longest, len(symbols))
@@ -33,6 +42,7 @@ def encode_messages(rows: Rows, eos: Hashable = None, pad: Hashable = None) -> C
     table[np.arange(longest) < lengths[:, None]] = [
         code_of[symbol] for symbol in chain.from_iterable(messages)
     ]
+    _check_not_one_hots(messages)
     return table
 
 
@@ -46,6 +56,10 @@ def symbol_sequences(rows: Rows, eos: Hashable = None, pad: Hashable = None) -> 
     messages: list[Message]
     if texts:
         messages = list(split_messages(texts))
+        if mark := joined_symbols(texts):
+            cause = f"Each character of the messages counts as a symbol, {mark!r} too."
+            advice = "If it separates the symbols, give lists of symbols."
+            warnings.warn(f"{cause} {advice}", DoubtfulInputWarning, stacklevel=2)
     else:
         messages = [labels_of(row, "messages", index) for index, row in enumerate(rows)]
         _check_discrete(messages)
@@ -66,11 +80,21 @@ def _check_discrete(messages: list[Message]) -> None:
                 )
 
 
+def _check_not_one_hots(messages: Rows) -> None:
+    if are_one_hots(messages):
+        warnings.warn(
+            f"Every message is one 1 among 0s, and counts as {len(messages[0])} binary symbols. If "
+            "each is the one-hot of a single symbol, give its index: messages.argmax(-1).",
+            DoubtfulInputWarning,
+            stacklevel=2,
+        )
+
+
 def _check_not_wrapped(messages: list[Message]) -> None:
     """A one-column table of strings would make each whole message one symbol."""
     if all(len(message) == 1 for message in messages):
         for index, (symbol,) in enumerate(messages):
-            if isinstance(symbol, str) and len(symbol.split()) > 1:
+            if isinstance(symbol, str) and (len(symbol.split()) > 1 or printed_lists([symbol])):
                 raise InputError(
                     f"messages[{index}] is a row whose only symbol is {symbol!r}. "
                     "Give the strings themselves, not a table with one column."
@@ -95,8 +119,8 @@ def _trimmed(message: Message, index: int, ends: set[Hashable], pads: set[Hashab
     return tuple(message[at] for at in kept)
 
 
-def _natural_order(symbol: Hashable) -> tuple[int, int, str]:
-    # "2" sorts before "10", so that a file and an array break ties alike.
+def natural_order(symbol: Hashable) -> tuple[int, int, str]:
+    """2 sorts before 10, so that a file and an array break ties alike."""
     text = str(symbol)
     numeric = text.removeprefix("-").isdecimal() and len(text) < 20
     return (0, int(text), repr(symbol)) if numeric else (1, 0, text)

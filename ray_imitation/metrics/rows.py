@@ -93,6 +93,7 @@ def _one_hot_indices(row: Any, place: str) -> NDArray[np.intp]:
     if matrix.ndim != 2 or not (hot | cold).all() or (hot.sum(axis=1) != 1).any():
         raise InputError(
             f"{place} has more than one dimension but is not one-hot. "
-            "For probabilities or logits, take the argmax over the last axis first."
+            "For probabilities or logits, take the argmax over the last axis first. "
+            "For a grid of values, flatten it: reshape(len(rows), -1)."
         )
     return hot.argmax(axis=1)

@@ -1,6 +1,7 @@
 """Every measure of one language at once, with reasons in place of warnings."""
 
 import math
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -9,19 +10,29 @@ import numpy as np
 from ray_imitation.metrics import disentanglement
 from ray_imitation.metrics.messages import ABSENT
 from ray_imitation.metrics.rows import Codes
+from ray_imitation.metrics.strings import DoubtfulInputWarning
 from ray_imitation.metrics.topographic import topsim_of_codes
 from ray_imitation.metrics.undefined import Undefined
 
 
-def measure_language(meanings: Any, messages: Any) -> tuple[dict[str, float], dict[str, str]]:
-    """The value of each measure, and the reason for each that is NaN."""
-    codes = disentanglement.encode(meanings, messages, eos=None, pad=None)
+def measure_language(
+    meanings: Any, messages: Any, eos: int | None = None
+) -> tuple[dict[str, float], dict[str, str]]:
+    """The value of each measure, and the reason for each that is NaN.
+
+    With `eos`, nothing from that symbol on counts, and the values include `mean_length`.
+    """
+    # An agent's messages are symbols, whatever they look like.
+    with warnings.catch_warnings(action="ignore", category=DoubtfulInputWarning):
+        codes = disentanglement.encode(meanings, messages, eos, pad=None)
     values, reasons = {}, {}
     for name, measure in _MEASURES.items():
         try:
             values[name] = measure(*codes)
         except Undefined as reason:
             values[name], reasons[name] = math.nan, str(reason)
+    if eos is not None:
+        values["mean_length"] = float((codes[1] != ABSENT).sum(axis=1).mean())
     return values, reasons
 
 

@@ -1,7 +1,8 @@
 """Experts from elsewhere: language files, other results, made-up languages, the shipped ones."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +14,7 @@ from ray_imitation.game.synthetic import synthetic_language
 from ray_imitation.game.trial_io import Summary, TrialOutputs
 from ray_imitation.game.world import Language, training_objects
 from ray_imitation.metrics.summary import measure_language
-from ray_imitation.planning.language_files import language_from_file
+from ray_imitation.planning.language_files import ended_at_zero, languages_of
 from ray_imitation.spec import limits, sources
 from ray_imitation.spec.grid import ExpertSet, describe
 from ray_imitation.spec.trials import ImportSpec, Scalar, WorldSpec
@@ -21,6 +22,8 @@ from ray_imitation.store.folder import Store
 from ray_imitation.store.plan import teacher_record
 from ray_imitation.store.plans import load_plan
 from ray_imitation.store.records import Files, Provenance, Record, pack, read_record
+from ray_imitation.tabular.language import LanguageTable
+from ray_imitation.tabular.world import read_for_sweep
 
 SHIPPED = Path(__file__).resolve().parents[1] / "shipped"
 
@@ -35,18 +38,29 @@ class Imported:
     language: Language
     origin: Record | None = None
     columns: dict[str, Scalar] = field(default_factory=dict)
+    end_symbol: bool = False
+    known: Summary | None = None  # spares measuring the language again
 
     @cached_property
     def spec(self) -> ImportSpec:
         measured, seed = (self.origin.id, self.origin.spec.seed) if self.origin else (None, None)
         digest = self.language.digest
-        return ImportSpec(world=self.world, language=digest, measured=measured, seed=seed)
+        return ImportSpec(
+            world=self.world,
+            language=digest,
+            measured=measured,
+            seed=seed,
+            end_symbol=self.end_symbol,
+        )
 
     @cached_property
     def summary(self) -> Summary:
+        if self.known:
+            return self.known
         if self.origin:
             return self.origin.summary
-        measures, undefined = measure_language(training_objects(self.world), self.language.messages)
+        objects, eos = training_objects(self.world), 0 if self.end_symbol else None
+        measures, undefined = measure_language(objects, self.language.messages, eos)
         return Summary(measures, undefined, self.language.digest)
 
     def files(self) -> Files:
@@ -64,62 +78,131 @@ def language_of(record: Record) -> Language:
 
 
 def import_experts(expert_set: ExpertSet, notices: list[str]) -> list[Imported]:
+    with _blaming("file"):
+        from_files = _from_files(expert_set, notices)
     imported: list[Imported] = []
-    for source in expert_set.experts.sources:
-        try:
-            room = limits.EXPERTS - expert_set.experts.trained - len(imported)
-            found = list(itertools.islice(_experts_of(source, expert_set, notices), room + 1))
-            if len(found) > room:
-                raise InputError(f"a set may have at most {limits.EXPERTS:,} experts")
-        except InputError as error:
-            raise InputError(f"experts.sources ({source.use}): {error}") from None
-        imported += found
+    for at, source in enumerate(expert_set.experts.sources):
+        with _blaming(source.use):
+            found: Iterable[Imported]
+            if isinstance(source, sources.FileSource):
+                found = from_files[at]
+            elif isinstance(source, sources.SyntheticSource):
+                found = _synthetic(source, expert_set)
+            else:
+                found = _from_results(source, expert_set, notices)
+            imported += itertools.islice(found, limits.EXPERTS + 1 - len(imported))
+            _check_count(expert_set.experts.trained + len(imported))
     return imported
 
 
-def _experts_of(
-    source: sources.Source, expert_set: ExpertSet, notices: list[str]
+@contextmanager
+def _blaming(use: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"experts.sources ({use}): {error}") from None
+
+
+def _check_count(experts: int) -> None:
+    if experts > limits.EXPERTS:
+        raise InputError(f"a set may have at most {limits.EXPERTS:,} experts")
+
+
+def _synthetic(source: sources.SyntheticSource, expert_set: ExpertSet) -> Iterator[Imported]:
+    world, (vocab_size, longest), ends = expert_set.world, expert_set.channel, expert_set.end_symbol
+    if source.length and not ends:
+        raise InputError("`length` needs agents.end_symbol to be true")
+    if max(source.length or [0]) > longest:
+        raise InputError(f"`length` may be at most agents.message_length, which is {longest}")
+    lengths: list[int | None] = [*(source.length or [longest])] if ends else [None]
+    grid = itertools.product(source.noise, source.unevenness, lengths, source.seeds)
+    for noise, uneven, length, seed in grid:
+        language = synthetic_language(world, vocab_size, longest, noise, uneven, seed, length)
+        name = f"noise{noise:g}{f'-uneven{uneven:g}' if uneven else ''}"
+        name += f"{f'-length{length}' if source.length else ''}-s{seed}"
+        dials: dict[str, Scalar] = {"seed": seed, "noise": noise, "unevenness": uneven}
+        dials |= {"length": length} if length else {}
+        yield Imported(name, "synthetic", world, language, columns=dials, end_symbol=ends)
+
+
+def _from_files(expert_set: ExpertSet, notices: list[str]) -> dict[int, list[Imported]]:
+    """By their source's place in the list. All are read first, since they share one numbering."""
+    read: list[tuple[int, str, LanguageTable]] = []
+    for at, source in enumerate(expert_set.experts.sources):
+        if isinstance(source, sources.FileSource):
+            for name, table in _tables(source, expert_set):
+                read.append((at, name, table))
+                _check_count(len(read))
+    tables = [table for *_, table in read]
+    told = list(dict.fromkeys(notice for table in tables for notice in table.notices))
+    try:
+        languages = languages_of(tables, expert_set, told) if tables else []
+    except InputError as error:
+        # How a file was read is often why it does not fit.
+        raise InputError("\n  ".join([str(error), *told[:5]])) from None
+    notices += told
+    found: dict[int, list[Imported]] = {at: [] for at, *_ in read}
+    world, ends = expert_set.world, expert_set.end_symbol
+    for (at, name, _), language in zip(read, languages, strict=True):
+        found[at].append(Imported(name, "file", world, language, end_symbol=ends))
+    return found
+
+
+def _tables(
+    source: sources.FileSource, expert_set: ExpertSet
+) -> Iterator[tuple[str, LanguageTable]]:
+    options = source.model_dump(exclude={"use", "path"})
+    for pattern in source.path:
+        for name, path in _matching_files(Path(pattern)):
+            for table in read_for_sweep(path, **options):
+                if expert_set.end_symbol and source.eos is None and source.pad is None:
+                    table = ended_at_zero(table, expert_set.channel[0])
+                yield f"{name}-{table.group}" if table.group else name, table
+
+
+def _matching_files(pattern: Path) -> list[tuple[str, Path]]:
+    """Each with its expert's name: the file's, after its folders' if files are named alike."""
+    if pattern.exists():
+        return [(pattern.stem, pattern)]
+    # The folders that exist as written are no pattern, whatever brackets their names hold.
+    base = next(folder for folder in pattern.parents if folder.exists())
+    try:
+        matches = sorted(filter(Path.is_file, base.glob(str(pattern.relative_to(base)))))
+    except ValueError as error:
+        raise InputError(f"{pattern}: {error}") from None
+    if not matches:
+        raise InputError(f"there is no file {pattern}")
+    if len({path.stem for path in matches}) == len(matches):
+        return [(path.stem, path) for path in matches]
+    return [("-".join((*path.relative_to(base).parent.parts, path.stem)), path) for path in matches]
+
+
+def _from_results(
+    source: sources.ResultsSource | sources.ShippedSource, expert_set: ExpertSet, notices: list[str]
 ) -> Iterator[Imported]:
-    world, channel = expert_set.world, expert_set.channel
-    if isinstance(source, sources.SyntheticSource):
-        for noise, uneven, seed in itertools.product(source.noise, source.unevenness, source.seeds):
-            language = synthetic_language(world, *channel, noise, uneven, seed)
-            name = f"noise{noise:g}{f'-uneven{uneven:g}' if uneven else ''}-s{seed}"
-            dials: dict[str, Scalar] = {"seed": seed, "noise": noise, "unevenness": uneven}
-            yield Imported(name, "synthetic", world, language, columns=dials)
-    elif isinstance(source, sources.FileSource):
-        for path in _matching_files(source.path):
-            language = language_from_file(path, source, world, *channel, notices)
-            yield Imported(path.stem, "file", world, language)
-    else:
-        stored = _shipped() if isinstance(source, sources.ShippedSource) else _stored(source)
-        found = [(name, record, language_of(record)) for name, record in stored]
-        misfits = [_misfit(record, language, expert_set) for _, record, language in found]
-        if not found:
-            raise InputError("it has no experts")
-        # A sweep with several worlds gives its experts of this one.
-        if all(misfits):
-            raise InputError(f"its experts do not fit this sweep: {misfits[0]}")
-        for (name, record, language), misfit in zip(found, misfits, strict=True):
-            if misfit:
-                notices.append(f"Expert {name} of the {source.use} source is left out: {misfit}.")
-            else:
-                yield Imported(name, source.use, world, language, record)
+    stored = _shipped(source) if isinstance(source, sources.ShippedSource) else _stored(source)
+    found = [(name, record, language_of(record)) for name, record in stored]
+    misfits = [_misfit(record, language, expert_set) for _, record, language in found]
+    if not found:
+        raise InputError("it has no experts")
+    # A sweep with several worlds gives its experts of this one.
+    if all(misfits):
+        raise InputError(f"its experts do not fit this sweep: {misfits[0]}")
+    world, ends = expert_set.world, expert_set.end_symbol
+    for (name, record, language), misfit in zip(found, misfits, strict=True):
+        if misfit:
+            notices.append(f"Expert {name} of the {source.use} source is left out: {misfit}.")
+        else:
+            yield Imported(name, source.use, world, language, record, end_symbol=ends)
 
 
-def _matching_files(patterns: list[str]) -> Iterator[Path]:
-    for pattern in map(Path, patterns):
-        matches = [pattern] if pattern.exists() else sorted(pattern.parent.glob(pattern.name))
-        if not matches:
-            raise InputError(f"there is no file {pattern}")
-        yield from matches
-
-
-def _shipped() -> list[tuple[str, Record]]:
+def _shipped(source: sources.ShippedSource) -> list[tuple[str, Record]]:
     folders = SHIPPED.glob("expert-*")
     records = [read_record(folder, folder.name.rpartition("-")[2]) for folder in folders]
+    if source.count > len(records):
+        raise InputError(f"`count` is {source.count}, and {len(records)} experts are shipped")
     records.sort(key=lambda record: record.spec.seed or 0)
-    return [(f"e{record.spec.seed:02}", record) for record in records]
+    return [(f"e{record.spec.seed:02}", record) for record in records[: source.count]]
 
 
 def _stored(source: sources.ResultsSource) -> list[tuple[str, Record]]:
@@ -135,11 +218,22 @@ def _stored(source: sources.ResultsSource) -> list[tuple[str, Record]]:
     return found
 
 
+def _has_end_symbol(record: Record) -> bool:
+    spec = record.spec
+    if isinstance(spec, ImportSpec):
+        return spec.end_symbol
+    return any(agent.end_symbol for agent in spec.agents.values())
+
+
 def _misfit(record: Record, language: Language, expert_set: ExpertSet) -> str:
     ours, theirs = expert_set.world.model_dump(), record.spec.world.model_dump()
+    if expert_set.world.objects != record.spec.world.objects:
+        return "their world has other training objects (world.from_file)"
     if differing := {key: value for key, value in theirs.items() if ours[key] != value}:
         here = describe({key: ours[key] for key in differing})
         return f"their world has {describe(differing)}, and this one {here}"
+    if _has_end_symbol(record) != expert_set.end_symbol:
+        return f"they need agents.end_symbol to be {str(not expert_set.end_symbol).lower()}"
     vocab_size, length = expert_set.channel
     if (found := language.messages.shape[1]) != length:
         return f"their messages have {found} symbols, and agents.message_length is {length}"

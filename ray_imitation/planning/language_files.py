@@ -1,83 +1,115 @@
-"""A user's language file as an expert: one message for each of the world's training objects."""
+"""Users' language files as experts: one message for each of the world's training objects.
 
-from collections.abc import Iterable
-from pathlib import Path
+An imitator hears several experts at once, so a symbol, an attribute or a value must get the same
+number in every file of a set. All of them are therefore coded together.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from ray_imitation.errors import InputError
 from ray_imitation.game.world import Language, training_objects
-from ray_imitation.spec.sources import FileSource
+from ray_imitation.metrics.marks import likely_mark
+from ray_imitation.planning.numbering import (
+    Numbering,
+    aligned_attributes,
+    symbol_numberings,
+    value_numberings,
+    world_numberings,
+)
+from ray_imitation.spec.grid import ExpertSet
 from ray_imitation.spec.trials import WorldSpec
-from ray_imitation.tabular.language import read_language
+from ray_imitation.tabular.language import LanguageTable
+from ray_imitation.tabular.world import without_marks
 
 
-def language_from_file(
-    path: Path,
-    source: FileSource,
-    world: WorldSpec,
-    vocab_size: int,
-    length: int,
-    notices: list[str],
-) -> Language:
-    table = read_language(
-        path, message_column=source.message_column, attribute_columns=source.attribute_columns
-    )
-    notices += table.notices
+def languages_of(
+    tables: Sequence[LanguageTable], expert_set: ExpertSet, notices: list[str]
+) -> list[Language]:
+    world, (vocab_size, length) = expert_set.world, expert_set.channel
+    for table in tables:
+        _check_attributes(table, world)
+        _check_lengths(table, length, expert_set.end_symbol)
+    if world.sizes and (file_world := expert_set.file_world):
+        tables = aligned_attributes(tables, file_world.attributes, notices)
+        values = [world_numberings(table, file_world, notices) for table in tables]
+    else:
+        tables = aligned_attributes(tables, None, notices)
+        values = value_numberings(tables, world.values, notices)
+    symbols = symbol_numberings(tables, range(expert_set.end_symbol, vocab_size), notices)
+    return [_language(*each, world, length) for each in zip(tables, values, symbols, strict=True)]
+
+
+def ended_at_zero(table: LanguageTable, vocab_size: int) -> LanguageTable:
+    """For agents with an end symbol, and a file that names none: their own numbers end at 0."""
+    used = {symbol for message in table.messages for symbol in message}
+    notice = None
+    if not used <= set(map(str, range(vocab_size))):
+        if mark := likely_mark(table.messages):
+            notice = f"'{mark}' counts as an ordinary symbol. If it is not, give `eos` or `pad`."
+    else:
+        if any("0" in said and set(said[said.index("0") :]) != {"0"} for said in table.messages):
+            notice = (
+                "0 ends a message, so the symbols that follow it are left out. If 0 is an ordinary "
+                "symbol, give `eos`: the file's own end symbol, or one that it does not use."
+            )
+        table = without_marks(table, eos="0", pad=None)
+    told = (f"{table.title}: {notice}",) if notice else ()
+    return replace(table, notices=table.notices + told)
+
+
+def _check_attributes(table: LanguageTable, world: WorldSpec) -> None:
     if len(table.attributes) != world.attributes:
         raise InputError(
-            f"{path} has {len(table.attributes)} attributes ({', '.join(table.attributes)}), and "
-            f"world.attributes is {world.attributes}"
+            f"{table.title} has {len(table.attributes)} attributes ({', '.join(table.attributes)})"
+            f", and the world has {world.attributes}. Name them with `attribute_columns`, tell "
+            "several languages apart with `by`, or take the file's world with world.from_file."
         )
+
+
+def _check_lengths(table: LanguageTable, length: int, may_end: bool) -> None:
     for line, message in zip(table.lines, table.messages, strict=True):
-        if len(message) != length:
+        if len(message) > length or (len(message) < length and not may_end):
+            advice = " For shorter messages, set agents.end_symbol to true."
             raise InputError(
-                f"{path}, line {line}: the message has {len(message)} symbols, and "
-                f"agents.message_length is {length}. Pad short messages with a symbol of their own."
+                f"{table.path}, line {line}: the message has {len(message)} symbols, and "
+                f"agents.message_length is {length}.{advice if len(message) < length else ''}"
             )
-    symbols = _codes(
-        (symbol for message in table.messages for symbol in message), range(vocab_size)
-    )
-    if len(symbols) > vocab_size:
-        raise InputError(
-            f"{path} has {len(symbols)} symbols, and agents.vocab_size is {vocab_size}"
-        )
-    codes = [
-        _value_codes(labels, world.values, f"{path}: '{name}'")
-        for name, labels in zip(table.attributes, zip(*table.meanings, strict=True), strict=True)
-    ]
+
+
+def _language(
+    table: LanguageTable,
+    values: Sequence[Numbering],
+    symbols: Numbering,
+    world: WorldSpec,
+    length: int,
+) -> Language:
     spoken: dict[tuple[int, ...], tuple[str, ...]] = {}
     for line, meaning, message in zip(table.lines, table.meanings, table.messages, strict=True):
-        key = tuple(code[label] for code, label in zip(codes, meaning, strict=True))
-        if spoken.setdefault(key, message) != message:
-            raise InputError(f"{path}, line {line}: this object has another message further up")
+        key = tuple(codes.get(label, -1) for codes, label in zip(values, meaning, strict=True))
+        # A value that the world lacks belongs to no training object.
+        if -1 not in key and spoken.setdefault(key, message) != message:
+            raise InputError(
+                f"{table.path}, line {line}: this object has another message further up, and an "
+                "expert has one for each. Pick the rows with `where`, or part them with `by`."
+            )
     objects = training_objects(world)
     wanted = list(map(tuple, objects.tolist()))
     if absent := [key for key in wanted if key not in spoken]:
-        labels = [{number: label for label, number in code.items()} for code in codes]
-        example = " ".join(
-            known.get(at, str(at)) for known, at in zip(labels, absent[0], strict=True)
+        labels = [{number: label for label, number in codes.items()} for codes in values]
+        example = " ".join(of.get(at, str(at)) for of, at in zip(labels, absent[0], strict=True))
+        advice = (
+            "take world.from_file from a file that lists only objects that all experts have"
+            if world.sizes
+            else "match world.seed and train_size, or train on the file's own with world.from_file"
         )
         raise InputError(
-            f"{path} has no message for {len(absent):,} of the world's {len(wanted):,} training "
-            f"objects, such as ({example}). Give every object, or match world.seed and train_size."
+            f"{table.title} has no message for {len(absent):,} of the world's {len(wanted):,} "
+            f"training objects, such as ({example}). Give every object, or {advice}."
         )
-    messages = [[symbols[symbol] for symbol in spoken[key]] for key in wanted]
-    return Language(np.array(messages, np.int16), objects)
-
-
-def _value_codes(labels: Iterable[str], values: int, where: str) -> dict[str, int]:
-    """With a label for every value, the first is the held-out one; otherwise none is."""
-    distinct = set(labels)
-    if len(distinct) > values:
-        raise InputError(f"{where} has {len(distinct)} values, and world.values is {values}")
-    return _codes(distinct, range(0 if len(distinct) == values else 1, values))
-
-
-def _codes(labels: Iterable[str], numbers: range) -> dict[str, int]:
-    """Labels that are such numbers keep them. Others are numbered in sorted order."""
-    distinct = set(labels)
-    if distinct <= set(map(str, numbers)):
-        return {label: int(label) for label in distinct}
-    ordered = sorted(distinct, key=lambda text: (len(text) if text.isdecimal() else 0, text))
-    return {label: number for number, label in enumerate(ordered, numbers.start)}
+    messages = np.zeros((len(wanted), length), np.int16)
+    for row, key in zip(messages, wanted, strict=True):
+        row[: len(spoken[key])] = [symbols[symbol] for symbol in spoken[key]]
+    return Language(messages, objects)

@@ -4,7 +4,14 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+NUMBER = re.compile(r"[+\-−]?[\d.,]+(?:[eE][+-]?\d+)?")
 ID_NAME = re.compile(r"|#|unnamed: \d+|(.*[ _])?(id|idx|index)|row|no\.?|nr\.?")
+# Columns that tell languages or runs apart, and describe no object.
+GROUP_NAME = re.compile(
+    r"(lang(uage)?|expert|agent|sender|speaker|participant|subject|user|worker|pair|dyad|chain"
+    r"|group|condition|model|seed|run|epoch|step|generation|round|block|game|trial)"
+    r"([ _.]?(id|no|nr|num|number|name))?"
+)
 
 
 def name_key(name: object) -> str:

@@ -1,11 +1,12 @@
-"""A score table: row names in the first column, then one column per criterion."""
+"""A score table: row names, and a column per criterion. A table of runs may lack the names."""
 
 import re
 from pathlib import Path
 
 import pandas as pd
 
-from ray_imitation.tabular.names import listed, name_key
+from ray_imitation.errors import InputError
+from ray_imitation.tabular.names import GROUP_NAME, ID_NAME, NUMBER, listed, name_key
 from ray_imitation.tabular.numbers import holds_only_words, read_numbers
 from ray_imitation.tabular.sheet import Sheet, read_sheet
 
@@ -16,16 +17,46 @@ MAX_COLUMNS = 200
 _LETTER = re.compile(r"[^\W\deE]")
 
 
-def read_scores(path: str | Path) -> tuple[pd.DataFrame, list[str]]:
-    """A frame of floats indexed by row name, NaN where a score is missing; and notices."""
-    sheet = read_sheet(path)
-    first = 1 if _starts_with_row_numbers(sheet) else 0
-    others = range(first + 1, len(sheet.header))
+def read_scores(
+    path: str | Path, encoding: str | None = None, row_names: str | None = None, alone: bool = False
+) -> tuple[pd.DataFrame, list[str]]:
+    """A frame of floats indexed by row name, NaN where a score is missing; and notices.
+
+    The names are in the column `row_names`, or else the first. A table that is read `alone`, to be
+    matched with no other, needs none.
+    """
+    sheet = read_sheet(path, [row_names] if row_names else [], encoding)
+    start = 1 if _starts_with_row_numbers(sheet) else 0
+    names_at = sheet.position(row_names) if row_names else start
+    cells, title = [row[names_at] for row in sheet.rows], name_key(sheet.header[names_at])
+    numeric = 2 * sum(bool(NUMBER.fullmatch(cell)) for cell in cells) > len(cells)
+    counts = ID_NAME.fullmatch(title) or GROUP_NAME.fullmatch(title)
+    may_be_scores = numeric and not counts and not row_names
+    repeated = _repeated_name(sheet, cells)
+    notices = []
+    if alone and not row_names and (repeated or "" in cells):
+        names = [f"line {line}" for line in sheet.lines]
+        notices.append("the first column does not name each row, so rows go by their line.")
+    elif repeated:
+        raise repeated
+    else:
+        names = sheet.filled_column(names_at, "Every row needs a name.")
+    skipped = set() if alone and may_be_scores else {names_at}
+    if numeric and skipped and title and not row_names:
+        notices.append(f"column '{title}' is taken for the rows' names, and not for scores.")
+    others = [at for at in range(start, len(sheet.header)) if at not in skipped]
     remarks = [at for at in others if holds_only_words(sheet, at)]
-    criteria = [at for at in others if at not in remarks]
-    if remarks and not any(_LETTER.search(row[first]) for row in sheet.rows):
+    if remarks and numeric and not (alone or row_names):
         cause = f"the first column holds numbers and '{sheet.header[remarks[0]]}' holds words."
-        raise sheet.header_error(f"{cause} Put the row names first.")
+        raise sheet.header_error(f"{cause} Put the row names first, or give --row-names.")
+    if remarks:
+        left_out = listed(sheet.header[at] or at + 1 for at in remarks)
+        notices.append(f"left out, columns without numbers: {left_out}.")
+    frame = _frame(sheet, names, [at for at in others if at not in remarks])
+    return frame, [*sheet.notices, *(f"{path}: {notice}" for notice in notices)]
+
+
+def _frame(sheet: Sheet, names: list[str], criteria: list[int]) -> pd.DataFrame:
     if len(sheet.rows) > MAX_ROWS or len(criteria) > MAX_COLUMNS:
         limits = f"{MAX_ROWS:,} rows and {MAX_COLUMNS} criteria"
         raise sheet.header_error(f"a score table may have at most {limits}.")
@@ -34,15 +65,17 @@ def read_scores(path: str | Path) -> tuple[pd.DataFrame, list[str]]:
     for at in criteria:
         if not sheet.header[at]:
             raise sheet.header_error(f"column number {at + 1} has no name.")
-    names = sheet.filled_column(first, "Every row needs a name.")
+    columns = [sheet.header[at] for at in criteria]
+    return pd.DataFrame(read_numbers(sheet, criteria), index=names, columns=columns, dtype=float)
+
+
+def _repeated_name(sheet: Sheet, names: list[str]) -> InputError | None:
     first_lines: dict[str, int] = {}
     for name, line in zip(names, sheet.lines, strict=True):
-        if (earlier := first_lines.setdefault(name_key(name), line)) != line:
-            raise sheet.error(line, f"the row name '{name}' is also on line {earlier}.")
-    columns = [sheet.header[at] for at in criteria]
-    frame = pd.DataFrame(read_numbers(sheet, criteria), index=names, columns=columns, dtype=float)
-    left_out = listed(sheet.header[at] or at + 1 for at in remarks)
-    return frame, [f"{path}: left out, columns without numbers: {left_out}."] if remarks else []
+        if name and (earlier := first_lines.setdefault(name_key(name), line)) != line:
+            advice = "Tables are matched by a column that names each row (--row-names)."
+            return sheet.error(line, f"the row name '{name}' is also on line {earlier}. {advice}")
+    return None
 
 
 def _starts_with_row_numbers(sheet: Sheet) -> bool:

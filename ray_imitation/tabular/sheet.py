@@ -5,14 +5,14 @@ import io
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 
 from ray_imitation.errors import InputError, suggestion
-from ray_imitation.tabular.decoding import read_text
-from ray_imitation.tabular.names import name_key
+from ray_imitation.tabular.decoding import read_table_text
+from ray_imitation.tabular.names import NUMBER, name_key
 
 MAX_ROWS = 500_000
 MAX_COLUMNS = 1_000
@@ -25,7 +25,6 @@ _INVISIBLE = re.compile("[\ufeff\u200b\u200e\u200f\x1a]")
 _FORMULA_GUARD = re.compile(r"^'(?=[=+\-@])")
 _SPREADSHEET_ERRORS = {"#N/A", "#NAME?", "#REF!", "#VALUE!", "#DIV/0!", "#NUM!", "#NULL!"}
 _TEXT_FORMULA = re.compile(r'="([^"]*)"')
-_NUMBER_OR_EMPTY = re.compile(r"(?:[+\-−]?[\d.,]+(?:[eE][+-]?\d+)?|NA)?")
 
 NumberedRow = tuple[int, list[str]]
 
@@ -38,13 +37,21 @@ class Sheet:
     header_line: int
     rows: list[list[str]]
     lines: list[int]
+    notices: tuple[str, ...] = ()
 
-    def position(self, name: str) -> int:
+    def has(self, name: str) -> bool:
+        return name_key(name) in map(name_key, self.header)
+
+    def only(self, indices: list[int]) -> "Sheet":
+        rows, lines = [self.rows[at] for at in indices], [self.lines[at] for at in indices]
+        return replace(self, rows=rows, lines=lines)
+
+    def position(self, name: str, advice: str = "") -> int:
         """Where a column is, whatever its letter case."""
         found = [at for at, other in enumerate(self.header) if name_key(other) == name_key(name)]
         if not found:
             known = suggestion(name, filter(None, self.header))
-            raise self.header_error(f"there is no column '{name}'. {known}")
+            raise self.header_error(f"there is no column '{name}'. {known} {advice}".strip())
         return found[0]
 
     def filled_column(self, position: int, advice: str = "") -> list[str]:
@@ -65,14 +72,31 @@ class Sheet:
         return self.error(self.header_line, cause)
 
 
-def read_sheet(path: str | Path, expected: Sequence[str] = ()) -> Sheet:
-    """Read CSV or TSV. The header is the first row with the `expected` names, if one has them."""
-    path = Path(path)
-    text = unicodedata.normalize("NFC", _INVISIBLE.sub("", read_text(path)))
-    delimiter, header_line = _layout(path, text, {name_key(name) for name in expected})
+def read_sheet(
+    path: str | Path,
+    expected: Sequence[str] = (),
+    encoding: str | None = None,
+    header_fault: Callable[[list[str]], str] | None = None,
+) -> Sheet:
+    """Read CSV or TSV. The header is the first row with the `expected` names, if one has them.
+
+    If none has, `header_fault` may say what kind of file the likeliest header shows this to be.
+    """
+    path, wanted = Path(path), set(map(name_key, expected))
+    text, notices = read_table_text(path, encoding)
+    text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
+    if _END in text:
+        raise InputError(f"{path}: not text in this encoding. Name another with --encoding.")
+    delimiter, header_line = _layout(path, text, wanted)
     records = (record for record in _records(path, text, delimiter) if record[0] >= header_line)
     _, header = next(records)
     width = _filled_width(header)
+    unexpected = width == 1 or not wanted <= set(map(name_key, header))
+    if unexpected and header_fault and (cause := header_fault(header[:width])):
+        raise _error(path, header_line, cause)
+    if len(header) == 1:
+        cause = "found only one column. Separate the columns by commas, semicolons or tabs."
+        raise _error(path, header_line, cause)
     if width > MAX_COLUMNS:
         raise _error(path, header_line, f"more than the limit of {MAX_COLUMNS:,} columns.")
     header = header[:width]
@@ -92,7 +116,7 @@ def read_sheet(path: str | Path, expected: Sequence[str] = ()) -> Sheet:
     used = [at for at, name in enumerate(header) if name or any(row[at] for row in rows)]
     if len(used) < width:
         header, rows = [header[at] for at in used], [[row[at] for at in used] for row in rows]
-    return Sheet(path, delimiter, tuple(header), header_line, rows, lines)
+    return Sheet(path, delimiter, tuple(header), header_line, rows, lines, tuple(notices))
 
 
 def _layout(path: Path, text: str, expected: set[str]) -> tuple[str, int]:
@@ -113,15 +137,14 @@ def _layout(path: Path, text: str, expected: set[str]) -> tuple[str, int]:
         if 2 * sum(len(cells) > 1 for cells in body) > len(body):
             width = Counter(map(_filled_width, body)).most_common(1)[0][0]
             return delimiter, _header_line(preview, max(width, 2))
-    cause = "found only one column. Separate the columns by commas, semicolons or tabs."
-    raise _error(path, previews[","][0][0], cause)
+    return ",", previews[","][0][0]
 
 
 def _header_line(preview: list[NumberedRow], width: int) -> int:
     """The first row as wide as the table; narrower ones above it are titles."""
     at = next((at for at, (_, cells) in enumerate(preview) if _filled_width(cells) >= width), 0)
     # A header that lacks a name must not pass for a title, and the first scores for the header.
-    if at and all(map(_NUMBER_OR_EMPTY.fullmatch, preview[at][1][1:])):
+    if at and all(cell in ("", "NA") or NUMBER.fullmatch(cell) for cell in preview[at][1][1:]):
         above_line, above = preview[at - 1]
         if _filled_width(above) > 1:
             return above_line

@@ -15,6 +15,7 @@ _FORMULA_START = re.compile(r'^(?=\s*[=+\-@＝＋－＠]|[\t\r])|(?<=[;\t\r\n])(
 _PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 _MARKDOWN_MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
 _HTML_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
+_NOT_IN_A_LABEL = re.compile(r"[^A-Za-z0-9:._-]")
 # The stand-in lasts to the end of its group, and lets a document without graphicx compile.
 _SHRINK_TO_LINE = (
     r"{\providecommand{\resizebox}[3]{#3}\noindent",
@@ -30,7 +31,8 @@ def write_table(
     write_csv(frame, Path(f"{stem}.csv"))
     heading = f"{_escape_markdown(caption)}\n\n" if caption else ""
     Path(f"{stem}.md").write_text(heading + to_markdown(shown), encoding="utf-8")
-    Path(f"{stem}.tex").write_text(to_latex(shown, caption=caption), encoding="utf-8")
+    latex = to_latex(shown, caption=caption, label=f"tab:{stem.name}")
+    Path(f"{stem}.tex").write_text(latex, encoding="utf-8")
 
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
@@ -51,7 +53,7 @@ def to_markdown(frame: pd.DataFrame, digits: int = 3) -> str:
     return "".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *body))
 
 
-def to_latex(frame: pd.DataFrame, digits: int = 3, caption: str = "") -> str:
+def to_latex(frame: pd.DataFrame, digits: int = 3, caption: str = "", label: str = "") -> str:
     """A booktabs tabular no wider than the line; with a caption, inside a table environment."""
     header, *body = (
         f"{' & '.join(row)} \\\\" for row in _text_rows(frame, digits, escape_latex, "${}$")
@@ -61,6 +63,8 @@ def to_latex(frame: pd.DataFrame, digits: int = 3, caption: str = "") -> str:
     lines = [*_SHRINK_TO_LINE, *lines, r"\bottomrule", r"\end{tabular}%", "}}"]
     if caption:
         titled = rf"\caption{{{escape_latex(caption)}}}"
+        if label:
+            titled += "\n" + rf"\label{{{_NOT_IN_A_LABEL.sub('-', label)}}}"
         lines = [r"\begin{table}", r"\centering", titled, *lines, r"\end{table}"]
     needs = r"% Needs \usepackage{booktabs}; with \usepackage{graphicx}, it shrinks to fit the line"
     return "\n".join([needs, *lines, ""])

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 from ray_imitation import InputError
 from ray_imitation.cli import group
 from ray_imitation.tabular.decoding import MAX_BYTES
-from ray_imitation.tabular.language import read_language
+from ray_imitation.tabular.language import LanguageOptions, read_languages
 from ray_imitation.tabular.scores import read_scores
 
 LANGUAGE = [["colour", "size", "message"]] + [
@@ -62,6 +62,11 @@ def saved(rows, encoding="utf-8", **dialect):
 def written(path, content):
     path.write_bytes(content.encode() if isinstance(content, str) else saved(content))
     return path
+
+
+def read_language(path, **options):
+    (language,) = read_languages(path, LanguageOptions(**options))
+    return language
 
 
 def german(rows):

@@ -61,4 +61,9 @@ def test_a_table_in_three_formats(tmp_path):
         "Top 5%\n\n| name | value |\n| :--- | ---: |\n| a_1 | 0.000 |\n| b | – |\n"
     )
     lines = (tmp_path / "a.1.tex").read_text().splitlines()
-    assert {r"\caption{Top 5\%}", r"a\_1 & $0.000$ \\", r"b & {\textendash} \\"} <= set(lines)
+    assert {
+        r"\caption{Top 5\%}",
+        r"\label{tab:a.1}",
+        r"a\_1 & $0.000$ \\",
+        r"b & {\textendash} \\",
+    } <= set(lines)

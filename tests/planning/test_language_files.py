@@ -1,0 +1,151 @@
+"""Language files as experts: all of a set's files are numbered alike."""
+
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from ray_imitation import InputError
+from ray_imitation.planning.expert_sources import import_experts
+from ray_imitation.spec.grid import load_sweep
+from ray_imitation.tabular.world import read_world
+
+CASES = Path(__file__).parents[1] / "data" / "cases"
+DIGITS = pd.read_csv(CASES / "06_digits" / "one.csv")
+COLOURS = {1: "blue", 2: "green", 3: "red", 4: "white"}
+WORDS = DIGITS.assign(a0=DIGITS.a0.map(COLOURS))
+UNEQUAL = pd.DataFrame(
+    [
+        (colour, size, shape, f"{colour[0]}{'uvwxyz'[size // 2 - 1]}{shape[1]}a")
+        for colour, size, shape in product(COLOURS.values(), range(2, 14, 2), ["box", "hat"])
+    ],
+    columns=["colour", "size", "shape", "message"],
+)
+
+
+def imported(paths, notices=None, options=None, **sections):
+    paths = list(map(str, paths)) if isinstance(paths, list) else str(paths)
+    source = {"use": "file", "path": paths, **(options or {})}
+    sweep = load_sweep({"extends": "smoke", "experts": {"sources": source}, **sections})
+    return import_experts(sweep.expert_sets[0], [] if notices is None else notices)
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(*tables):
+        paths = [tmp_path / f"file{at}.csv" for at in range(len(tables))]
+        for table, path in zip(tables, paths, strict=True):
+            table.to_csv(path, index=False)
+        return paths
+
+    return save
+
+
+def of_case(name):
+    return import_experts(load_sweep(CASES / f"{name}.yaml").expert_sets[0], [])
+
+
+def shared_messages(experts):
+    one, other = (expert.language.messages for expert in experts)
+    return (one == other).all(axis=1).sum()
+
+
+@pytest.mark.parametrize(
+    ("case", "shared"), [("06_digits", 59), ("06_letters", 59), ("07_columns", 60)]
+)
+def test_files_share_the_messages_that_they_have_in_common(case, shared):
+    assert shared_messages(of_case(case)) == shared
+
+
+def test_files_that_were_read_rightly_keep_their_released_ids(saved):
+    assert [expert.spec.id for expert in of_case("06_digits")] == [
+        "c3cb50879d326634",
+        "c5224dd95e8cb475",
+    ]
+    letters, notices = CASES / "06_letters" / "one.csv", []
+    words = WORDS.assign(a1=DIGITS.a1 * 5, a2=DIGITS.a2 - 1)
+    experts = imported([CASES / "06_digits" / "one.csv", letters, *saved(words)], notices)
+    assert [expert.spec.id for expert in experts] == [
+        "ce51300194df3424",
+        "485eff2666349f74",
+        "ce51300194df3424",
+    ]
+    assert "'c = 0'" in " ".join(notices)
+    assert "'blue = 1'" in " ".join(notices)
+
+
+def test_numbers_that_do_not_fit_are_renumbered_in_every_file(saved):
+    other = DIGITS.assign(message=["9 2 2 2", *DIGITS.message[1:]])
+    assert shared_messages(imported(saved(DIGITS, other), world={"train_size": 64})) == 63
+    with pytest.raises(InputError, match="together, the files have 8 symbols"):
+        imported(saved(DIGITS.assign(message="abcd"), DIGITS.assign(message="efgh")))
+
+
+def test_other_names_are_matched_by_position_with_a_notice(saved):
+    renamed, notices = DIGITS.rename(columns={"a0": "x", "a2": "y"}), []
+    tables = DIGITS, renamed[["a1", "x", "y", "message"]], renamed[["y", "x", "a1", "message"]]
+    assert len({expert.spec.id for expert in imported(saved(*tables), notices)}) == 1
+    assert "by position: 'x = a0', 'y = a2'" in notices[0]
+
+
+def test_values_are_matched_by_label(saved):
+    capitals = WORDS.replace({"a0": {"red": "Red"}})
+    assert shared_messages(imported(saved(WORDS, capitals))) == 48
+    from_zero = DIGITS.assign(a0=DIGITS.a0 - 1)
+    with_held_out = pd.concat([from_zero, from_zero.query("a0 == 0").assign(a0=4)])
+    with pytest.raises(InputError, match=r"file1.csv has no message for .* such as \(4"):
+        imported(saved(with_held_out, from_zero))
+    with pytest.raises(InputError, match="Give them the same values"):
+        imported(saved(WORDS, WORDS.replace({"a0": {"white": "black"}})))
+
+
+def test_wildcards_in_folders():
+    assert [expert.name for expert in of_case("12_folder_wildcard")] == ["one"]
+    assert [each.name for each in imported(CASES / "06_*" / "one.csv")] == [
+        "06_digits-one",
+        "06_letters-one",
+    ]
+
+
+def test_a_source_takes_the_options_of_score(tmp_path):
+    objects = DIGITS[["a0", "a1", "a2"]].astype(str).agg(" ".join, axis=1)
+    table = pd.DataFrame({"вещь": objects, "said": DIGITS.message.str.replace(" ", "-") + "-#"})
+    rounds = [table.assign(who=who, round=at) for who, at in product("AB", (1, 2))]
+    pd.concat(rounds).to_csv(path := tmp_path / "all.csv", index=False, encoding="cp1251")
+    options = {"message_column": "said", "encoding": "cp1251", "where": {"round": 2}, "by": "who"}
+    with pytest.raises(InputError, match="give `attribute_separator`"):
+        imported(path, options=options | {"by": None})
+    options |= {"symbol_separator": "-", "attribute_separator": " ", "eos": "#"}
+    clean = imported(CASES / "06_digits" / "one.csv")[0].spec.id
+    found = {expert.name: expert.spec.id for expert in imported(path, options=options)}
+    assert found == {"all-A": clean, "all-B": clean}
+
+
+@pytest.mark.parametrize(
+    ("short", "long", "options", "rows"),
+    [
+        ("b", "abc", {}, [[1, 2, 3, 0], [2, 0, 0, 0]]),
+        ("b.c", "abc.", {"eos": "."}, [[1, 2, 3, 0], [2, 0, 0, 0]]),
+        ("4 0 5", "5 5 2 4", {}, [[4, 0, 0, 0], [5, 5, 2, 4]]),
+        ("0 9 9", "2 0 1", {"pad": 9}, [[1, 0, 0, 0], [3, 1, 2, 0]]),
+    ],
+)
+def test_messages_that_end_early(saved, short, long, options, rows):
+    paths, notices = saved(DIGITS.assign(message=np.where(DIGITS.a0 == 1, short, long))), []
+    (expert,) = imported(paths, notices, options, agents={"end_symbol": True})
+    messages = expert.language.messages
+    assert np.unique(messages, axis=0).tolist() == rows
+    assert expert.summary.values["mean_length"] == (messages > 0).sum() / 48
+    assert ("symbols that follow it are left out" in " ".join(notices)) == (short == "4 0 5")
+    with pytest.raises(InputError, match=r"set agents\.end_symbol"):
+        imported(paths, options=options)
+
+
+def test_the_world_of_a_file(saved):
+    (path,) = saved(pd.concat([UNEQUAL[::-1], UNEQUAL[:3]]))
+    world = read_world(path)
+    assert world.attributes == ("colour", "size", "shape")
+    assert world.labels[1:] == (("2", "4", "6", "8", "10", "12"), ("box", "hat"))
+    assert world.objects == tuple(product(range(4), range(6), range(2)))
