@@ -10,11 +10,16 @@ from ray_imitation.errors import InputError
 if TYPE_CHECKING:
     from ray_imitation.analysis.results.loading import load_results
     from ray_imitation.pipeline import run_sweep
+    from ray_imitation.trained_agents import load_agents
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "load_results", "run_sweep"]
+__all__ = ["InputError", "load_agents", "load_results", "run_sweep"]
 
-_LAZY = {"load_results": "analysis.results.loading", "run_sweep": "pipeline"}
+_LAZY = {
+    "load_agents": "trained_agents",
+    "load_results": "analysis.results.loading",
+    "run_sweep": "pipeline",
+}
 
 
 def __getattr__(name: str) -> Any:

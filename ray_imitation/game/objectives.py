@@ -55,18 +55,38 @@ class Batch(Policy):
     targets: Tensor
     uniforms: Callable[[], Tensor]
     running_mean: Callable[[str, Tensor], Tensor]
+    spoken: Tensor | None = None  # None where messages have no end symbol
+
+    @property
+    def mask(self) -> Tensor:
+        """1 up to and including the expert's end symbol, and 0 for the padding after it."""
+        return self.targets.new_ones(self.targets.shape) if self.spoken is None else self.spoken
+
+    def mean(self, values: Tensor) -> Tensor:
+        """The mean over each message's own positions, and then over the messages."""
+        return mean_over_positions(values, self.spoken)
 
     def sample(self) -> Tensor:
         return self.draw(self.uniforms())
 
     def baseline(self, reward: Tensor, name: str = "reward") -> Tensor:
         """Each expert's mean of `reward` over earlier batches, [experts, 1, 1]; 0 at first."""
+        if self.spoken is not None and reward.shape == self.spoken.shape:
+            reward = _each_message(reward, self.spoken)
         means = reward.detach().reshape(len(self.targets), -1).mean(1)
         return self.running_mean(name, means)[:, None, None]
 
 
+def mean_over_positions(values: Tensor, mask: Tensor | None) -> Tensor:
+    return (values if mask is None else _each_message(values, mask)).mean()
+
+
+def _each_message(values: Tensor, mask: Tensor) -> Tensor:
+    return (values * mask).sum(-1) / mask.sum(-1)
+
+
 def supervised(batch: Batch) -> Tensor:
-    return -batch.log_prob(batch.targets).mean()
+    return -batch.mean(batch.log_prob(batch.targets))
 
 
 def reinforce(
@@ -80,14 +100,14 @@ def reinforce(
     advantage = hits - batch.baseline(hits)
     if reward == "message":
         # mean_t(r - b) · Σ_t log π is the mean over t of Σ_t(r - b) · log π.
-        advantage = advantage.sum(-1, keepdim=True)
-    return -(advantage * batch.log_prob(sampled)).mean() - _bonus(batch, entropy_coeff)
+        advantage = (advantage * batch.mask).sum(-1, keepdim=True)
+    return -batch.mean(advantage * batch.log_prob(sampled)) - _bonus(batch, entropy_coeff)
 
 
 def expected_reward(batch: Batch, *, entropy_coeff: Coefficient = 0.0) -> Tensor:
     """REINFORCE without its sampling noise: the expected reward is the target's probability."""
-    return -batch.log_prob(batch.targets).exp().mean() - _bonus(batch, entropy_coeff)
+    return -batch.mean(batch.log_prob(batch.targets).exp()) - _bonus(batch, entropy_coeff)
 
 
-def _bonus(policy: Policy, entropy_coeff: float) -> Tensor | float:
-    return entropy_coeff * policy.entropy().mean() if entropy_coeff else 0.0
+def _bonus(batch: Batch, entropy_coeff: float) -> Tensor | float:
+    return entropy_coeff * batch.mean(batch.entropy()) if entropy_coeff else 0.0

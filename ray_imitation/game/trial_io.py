@@ -15,6 +15,7 @@ class TrialInputs:
     spec: TrialSpec
     languages: tuple[Language, ...] = ()  # in the order of `spec.teachers`
     code: PluginCode = field(default_factory=PluginCode)
+    weights: bytes = field(default=b"", kw_only=True)  # of the trial `spec.weights_from`
 
 
 @dataclass(frozen=True)

@@ -2,24 +2,75 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from ray_imitation.errors import InputError, suggestion
+from ray_imitation.planning.listings import Mixture
+from ray_imitation.planning.teachers import Teacher
 from ray_imitation.spec import limits
 from ray_imitation.spec.components import RULE, bind, options_of
-from ray_imitation.spec.grid import Study
 from ray_imitation.spec.plugin_code import PluginCode
+from ray_imitation.spec.studies import Study
 from ray_imitation.spec.trials import Component, digest_of
 from ray_imitation.store.plan import Member
 
+_WHATEVER_THE_RANK = ("each", "explicit", "random")
 
-@dataclass(frozen=True)
-class Mixture:
-    rule: str
-    members: tuple[Member, ...]  # in ascending rank
+
+def among(study: Study, pool: tuple[Teacher, ...]) -> tuple[Teacher, ...]:
+    """The experts from `among.first` to `among.last`, in the order in which the set lists them."""
+    if not pool:
+        raise InputError(f"studies.{study.name}: there are no experts to imitate")
+    first, last = study.written.among.first, study.written.among.last
+    if first is None and last is None:
+        return pool
+    names = [each.name.partition("@")[0] for each in pool]
+    for key, name in (("first", first), ("last", last)):
+        if name is not None and name not in names:
+            cause = f"there is no expert '{name}'. {suggestion(name, names)}"
+            raise InputError(f"studies.{study.name}.among.{key}: {cause}")
+    chosen = pool[names.index(first or names[0]) : names.index(last or names[-1]) + 1]
+    if not chosen:
+        raise InputError(f"studies.{study.name}.among: '{first}' comes after '{last}'")
+    return chosen
+
+
+def needs_ranking(study: Study, experts: int) -> bool:
+    """Whether the trials' ids depend on the experts' measures."""
+    takes_all = study.written.k == [experts]
+    blind = (*_WHATEVER_THE_RANK, *["even", "nested"] * takes_all)
+    return bool(study.written.shares) or any(rule.use not in blind for rule in study.rules)
+
+
+def with_shares(study: Study, mixtures: list[Mixture]) -> list[Mixture]:
+    """Each mixture at each of the study's lists of shares that has its size."""
+    vectors, sizes = study.written.shares, {len(each.members) for each in mixtures}
+    if not vectors:
+        return mixtures
+    if sizes and sizes != set(map(len, vectors)):
+        raise InputError(
+            f"studies.{study.name}.shares: each list has one share for each expert of a mixture. "
+            f"The mixtures have {sorted(sizes)} experts, and the lists "
+            f"{sorted(set(map(len, vectors)))}."
+        )
+    return [
+        replace(mixture, members=_sharing(mixture.members, shares))
+        for mixture in mixtures
+        for shares in vectors
+        if len(shares) == len(mixture.members)
+    ]
+
+
+def _sharing(members: tuple[Member, ...], shares: tuple[float, ...]) -> tuple[Member, ...]:
+    if len(set(shares)) == 1:
+        return members
+    return tuple(
+        member.model_copy(update={"share": share})
+        for member, share in zip(members, shares, strict=True)
+    )
 
 
 def draw_mixtures(
@@ -46,7 +97,7 @@ def draw_mixtures(
             if not known:
                 basis = _basis(rule, study, index)
                 chosen = [
-                    each.model_copy(update={"language": digest_of([basis, each.trial])})
+                    each.model_copy(update={"language": digest_of([basis, each.language])})
                     for each in chosen
                 ]
             key = tuple(each.name + each.language for each in chosen)
@@ -111,11 +162,17 @@ def _checked(names: Any, ranked: pd.DataFrame) -> list[str]:
 
 def _basis(rule: Component, study: Study, index: int) -> Any:
     """Two made-up mixtures count as one only if the real ones are sure to be equal too."""
-    if rule.use in ("each", "explicit", "random"):
+    if rule.use in _WHATEVER_THE_RANK:
         return None
     if rule.use in ("even", "nested"):
-        return study.written.rank_by
-    return [rule.model_dump(), study.written.rank_by, study.written.k, index]
+        return [study.written.rank_by, study.written.among.model_dump()]
+    return [
+        rule.model_dump(),
+        study.written.among.model_dump(),
+        study.written.rank_by,
+        study.written.k,
+        index,
+    ]
 
 
 def _defined(value: float) -> float | None:

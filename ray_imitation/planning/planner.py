@@ -4,250 +4,157 @@ Mixtures depend on their experts' measures, so a plan grows as trials finish. Un
 experts stand in: they show mistakes early and bound the work that is left.
 """
 
-from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any
-
-from pydantic import JsonValue
 
 from ray_imitation.errors import InputError
 from ray_imitation.game.trial_io import TrialInputs
-from ray_imitation.planning.mixtures import Mixture, draw_mixtures
-from ray_imitation.planning.teachers import Teacher, Teachers
+from ray_imitation.planning.imitations import Imitations, Pool
+from ray_imitation.planning.listings import Listing, Planned
+from ray_imitation.planning.populations import population_rows, sets_of_members
+from ray_imitation.planning.search import Searches
+from ray_imitation.planning.stored_plan import plan_of
+from ray_imitation.planning.teachers import Teachers
 from ray_imitation.spec import limits
-from ray_imitation.spec.components import OBJECTIVE, options_of
-from ray_imitation.spec.grid import Cell, ExpertSet, Study, Sweep, describe, imitator_column
-from ray_imitation.spec.trials import ExpertSpec, ImitationSpec, Scalar, TrialSpec
+from ray_imitation.spec.expert_sets import ExpertSet
+from ray_imitation.spec.grid import Sweep
+from ray_imitation.spec.studies import Cell, Study
+from ray_imitation.spec.trials import TrialSpec
 from ray_imitation.store.folder import Store
-from ray_imitation.store.plan import Plan, PlannedExpert, PlannedExpertSet, PlannedTrial
+from ray_imitation.store.plan import Plan
+from ray_imitation.store.records import WEIGHTS
 
-Pool = tuple[Teacher, ...]
-
-
-@dataclass(frozen=True)
-class Imitation:
-    """One imitation trial of one study."""
-
-    spec: ImitationSpec
-    study: str
-    expert_set: str
-    mixture: Mixture
-    columns: dict[str, Scalar]
-    options: dict[str, JsonValue]
-
-
-@dataclass
-class Planned:
-    experts: list[ExpertSpec]
-    specs: dict[str, TrialSpec]  # every trial that is known, by id
-    rows: list[Imitation] = field(default_factory=list)
-    waiting: list[Imitation] = field(default_factory=list)  # on made-up experts
-    awaited: list[set[str]] = field(default_factory=list)  # each set, once done, unlocks trials
-    problems: list[str] = field(default_factory=list)
-
-    def waiting_specs(self) -> dict[str, TrialSpec]:
-        return {row.spec.id: row.spec for row in self.waiting}
+Imitation = Listing
+Offspring = list[tuple[Cell, Pool, int]]  # a study's last Senders, by cell, with their generation
 
 
 class Planner:
-    def __init__(self, sweep: Sweep, store: Store) -> None:
+    def __init__(self, sweep: Sweep, store: Store, dry: bool = False) -> None:
+        """A `dry` plan is only counted, so it spares the measures that no mixture depends on."""
         self.sweep, self.store = sweep, store
-        self.notices: list[str] = []
+        self.notices = [*sweep.notices, *_padding_notices(sweep)]
         self.teachers = Teachers(sweep, store, self.notices)
-        self._mixtures: dict[tuple[str, Pool, bool], list[Mixture]] = {}
-        self._rows: dict[tuple[Any, ...], list[Imitation]] = {}
-        self._spoken_by: dict[str, str] = {}  # a teacher's trial, by its language
-        self._plugin_options: dict[str, set[str]] = defaultdict(set)
-        for study in sweep.studies:
-            for objective in study.objectives:
-                if objective.source:
-                    self._plugin_options[objective.use].update(objective.options)
+        self._imitations = Imitations(sweep, store, self.teachers, self.notices, dry)
+        self._searches = Searches(self._imitations, store, sweep.file.analysis)
+        self._populations = list(population_rows(sweep))
         for spec in self.teachers.specs.values():
             limits.check_batch(spec, "experts")
         self._check_size()
 
     def resolve(self, strict: bool = False) -> Planned:
-        """A rule that cannot be met is a problem to report at the end or, if `strict`, an error."""
-        planned = Planned(list(self.teachers.specs.values()), dict(self.teachers.specs))
+        """A study that cannot be planned is a problem to report at the end.
+
+        If `strict` it is an error, unless that would keep a sweep from going on where it stopped.
+        """
+        planned = Planned(list(self.teachers.specs.values()), rows=list(self._populations))
         for expert_set in self.sweep.expert_sets:
-            offspring: dict[str, tuple[int, list[tuple[Cell, Pool]]]] = {}
+            offspring: dict[str, Offspring] = {}
             for study in self.sweep.studies:
                 try:
                     offspring[study.name] = self._study(study, expert_set, offspring, planned)
                 except InputError as error:
-                    if strict:
-                        raise
                     planned.problems.append(str(error))
-        planned.specs |= {row.spec.id: row.spec for row in planned.rows}
+        planned.specs = {s.id: s for s in (*planned.experts, *(r.spec for r in planned.rows))}
+        if strict and planned.problems and not any(map(self.store.get, planned.specs)):
+            raise InputError(planned.problems[0])
+        if strict and not planned.problems:
+            self.notices += self.sweep.excluded.review()
         return planned
 
     def inputs_of(self, spec: TrialSpec) -> TrialInputs:
-        languages = (self.teachers.language(self._spoken_by[each]) for each in spec.teachers)
-        return TrialInputs(spec, tuple(languages), self.sweep.code)
+        languages = tuple(map(self.teachers.language_with, spec.teachers))
+        record = self.store.get(spec.weights_from) if spec.weights_from else None
+        if record is None:
+            return TrialInputs(spec, languages, self.sweep.code)
+        weights = (record.folder / WEIGHTS).read_bytes()
+        return TrialInputs(spec, languages, self.sweep.code, weights=weights)
 
     def plan(self, planned: Planned, command: str) -> Plan:
-        sweep = self.sweep
-        indices: dict[Mixture, int] = {}
-        trials = [
-            PlannedTrial(
-                trial=row.spec.id,
-                study=row.study,
-                expert_set=row.expert_set,
-                mixture=indices.setdefault(row.mixture, len(indices)),
-                columns=row.columns,
-                options=row.options,
-            )
-            for row in planned.rows
-        ]
-        experts = list(self._planned_experts())
-        failures = [
-            f"measures.{name} failed for {expert.name}. {reason}"
-            for expert in experts
-            for name, reason in expert.undefined.items()
-        ]
-        return Plan(
-            name=sweep.name,
-            command=command,
-            settings=sweep.settings,
-            analysis=sweep.file.analysis,
-            contrasts=sweep.file.contrasts,
-            plots=sweep.file.plots,
-            expert_sets=[_described(expert_set) for expert_set in sweep.expert_sets],
-            experts=experts,
-            mixtures=[list(mixture.members) for mixture in indices],
-            trials=trials,
-            waiting=len(planned.waiting_specs()),
-            waiting_by_study=Counter(row.study for row in planned.waiting),
-            measures=list(sweep.measures),
-            axes=[*sweep.expert_sets[0].axes, *map(imitator_column, sweep.overridden)],
-            notices=list(dict.fromkeys(self.notices)),
-            problems=list(dict.fromkeys(planned.problems + failures)),
-        )
+        return plan_of(self.sweep, planned, self.teachers, command, self.notices)
 
     def _study(
-        self,
-        study: Study,
-        expert_set: ExpertSet,
-        offspring: dict[str, tuple[int, list[tuple[Cell, Pool]]]],
-        planned: Planned,
-    ) -> tuple[int, list[tuple[Cell, Pool]]]:
-        """Add the study's trials, and return its last generation's number and Senders."""
-        cells, before = list(study.cells(expert_set)), 0
-        pools = [tuple(self.teachers.experts[expert_set.name])] * len(cells)
-        if (parent := study.written.experts_from) is not None:
-            if parent not in offspring:
-                raise InputError(f"studies.{study.name}: '{parent}' could not be planned")
-            before, lineages = offspring[parent]
-            pools = [_inherited(cell, lineages) for cell in cells]
-        last = before + study.written.generations
-        for generation in range(before + 1, last + 1):
-            for at, cell in enumerate(cells):
-                absent = {each.trial for each in pools[at] if not self.teachers.is_known(each)}
-                key = (study.name, expert_set.name, at, generation, pools[at], not absent)
-                if key not in self._rows:
-                    self._rows[key] = self._imitations(
-                        study, cell, pools[at], generation, not absent
-                    )
-                rows = self._rows[key]
-                (planned.waiting if absent else planned.rows).extend(rows)
-                if absent and absent not in planned.awaited:
-                    planned.awaited.append(absent)
+        self, study: Study, expert_set: ExpertSet, offspring: dict[str, Offspring], planned: Planned
+    ) -> Offspring:
+        """Add the study's trials."""
+        senders: Offspring = []
+        for own_set in self._sets_for(study, expert_set, offspring):
+            races = zip(
+                *(each.cells(own_set) for each in study.candidates or [study]), strict=False
+            )
+            for cells in races:
+                pool, before = self._pool(study, cells[0], offspring)
+                if study.candidates:
+                    self._searches.add(study, cells, pool, before + 1, planned)
+                elif pool := self._generations(study, cells[0], pool, before, planned):
+                    senders.append((cells[0], pool, before + study.written.generations))
                 limits.check_grid(len(planned.rows) + len(planned.waiting), f"studies.{study.name}")
-                senders = dict.fromkeys(row.spec.id for row in rows if cell.role == "sender")
-                pools[at] = tuple(
-                    Teacher(id_, id_, "imitator", expert_set.world) for id_ in senders
-                )
-        return last, [(cell, pool) for cell, pool in zip(cells, pools, strict=True) if pool]
+        return senders
 
-    def _draw(self, study: Study, pool: Pool, known: bool) -> list[Mixture]:
-        if (study.name, pool, known) not in self._mixtures:
-            table = self.teachers.table(pool) if known else self.teachers.made_up_table(pool)
-            notices = self.notices if known else []
-            try:
-                drawn = draw_mixtures(study, table, self.sweep.code, known, notices)
-            except InputError as error:
-                if pool[0].source != "imitator":
-                    raise
-                raise InputError(
-                    f"{error} (They are the generation before: one for each mixture and seed.)"
-                ) from None
-            self._mixtures[study.name, pool, known] = drawn
-            self._spoken_by |= {one.language: one.trial for each in drawn for one in each.members}
-        return self._mixtures[study.name, pool, known]
+    def _generations(
+        self, study: Study, cell: Cell, pool: Pool, before: int, planned: Planned
+    ) -> Pool:
+        """Add the cell's trials, and return its last generation's Senders."""
+        for generation in range(before + 1, before + study.written.generations + 1):
+            rows = self._imitations.rows(study, cell, pool, generation)
+            planned.add(rows, self._imitations.absent(study, pool))
+            self._imitations.add_probes(cell, rows, planned)
+            senders = dict.fromkeys(row.spec.id for row in rows if cell.role == "sender")
+            if not (pool := tuple(self.teachers.imitator(id_, cell.expert_set) for id_ in senders)):
+                break
+        return pool
 
-    def _imitations(
-        self, study: Study, cell: Cell, pool: Pool, generation: int, known: bool
-    ) -> list[Imitation]:
-        options = options_of(OBJECTIVE, cell.objective, self.sweep.code)
-        # A reader knows the built-in defaults, but not a plug-in's where the sweep varies it.
-        shown = {*cell.objective.options, *self._plugin_options[cell.objective.use]}
-        coefficient = options.get("entropy_coeff")
-        if isinstance(coefficient, int | float):
-            shown.discard("entropy_coeff")
-        shared: dict[str, Scalar] = {
-            "role": cell.role,
-            "objective": cell.objective.use,
-            "entropy_coeff": float(coefficient) if isinstance(coefficient, int | float) else None,
-            "objective_options": describe({name: options[name] for name in sorted(shown)}),
-            "variant": cell.variant,
-            "epochs": cell.epochs,
-            "generation": generation,
-            "rank_by": study.written.rank_by,
-            **cell.expert_set.axes,
-            **cell.columns(self.sweep.overridden),
-        }
-        rows = []
-        for mixture in self._draw(study, pool, known):
-            specs = cell.specs([member.language for member in mixture.members], generation)
-            limits.check_batch(specs[0], f"studies.{study.name}")
-            for spec in specs:
-                own: dict[str, Scalar] = {
-                    "k": len(spec.languages),
-                    "rule": mixture.rule,
-                    "seed": spec.seed,
-                }
-                columns = shared | own | {"evaluate_every": spec.evaluate_every}
-                rows.append(
-                    Imitation(spec, study.name, cell.expert_set.name, mixture, columns, options)
-                )
-        return rows
+    def _sets_for(
+        self, study: Study, expert_set: ExpertSet, offspring: dict[str, Offspring]
+    ) -> list[ExpertSet]:
+        parent = study.written.experts_from
+        if parent is None:
+            return [expert_set]
+        if parent in offspring:
+            return list(
+                {cell.expert_set.name: cell.expert_set for cell, _, _ in offspring[parent]}.values()
+            )
+        if parent not in self.sweep.file.populations:
+            raise InputError(f"studies.{study.name}: '{parent}' could not be planned")
+        rows = [
+            r for r in self._populations if (r.study, r.expert_set) == (parent, expert_set.name)
+        ]
+        found = list(sets_of_members(rows, expert_set))
+        for members, group in found:
+            self.teachers.add_members(members, [row.spec for row in group])
+        return [members for members, _ in found]
+
+    def _pool(self, study: Study, cell: Cell, offspring: dict[str, Offspring]) -> tuple[Pool, int]:
+        """Those whom the cell imitates, and their generation.
+
+        Of an earlier study these are the Senders with the cell's objective, so that a lineage
+        stays pure; failing that, all.
+        """
+        name = cell.expert_set.name
+        if study.written.experts_from not in offspring:
+            return tuple(self.teachers.experts[name]), 0
+        earlier = [
+            each
+            for each in offspring[study.written.experts_from]
+            if each[0].expert_set.name == name
+        ]
+        alike = [each for each in earlier if each[0].objective == cell.objective] or earlier
+        return tuple(dict.fromkeys(one for _, pool, _ in alike for one in pool)), alike[0][2]
 
     def _check_size(self) -> None:
         """Count before building anything, so that a huge grid is refused at once."""
         first = tuple(self.teachers.experts[self.sweep.expert_sets[0].name])
-        size = len(self.teachers.specs)
+        size = len(self.teachers.specs) + len(self._populations)
         for study in self.sweep.studies:
-            mixtures = 1 if study.written.experts_from else len(self._draw(study, first, False))
+            from_experts = study.written.experts_from is None
+            mixtures = len(self._imitations.mixtures(study, first, False)) if from_experts else 1
             size += mixtures * study.size * study.written.generations * len(self.sweep.expert_sets)
             limits.check_grid(size, f"studies.{study.name}")
 
-    def _planned_experts(self) -> Iterator[PlannedExpert]:
-        for expert_set, experts in self.teachers.experts.items():
-            for expert in experts:
-                summary = self.teachers.summary(expert)
-                values, reasons = self.teachers.measures(expert) if summary else ({}, {})
-                yield PlannedExpert(
-                    name=expert.name,
-                    expert_set=expert_set,
-                    source=expert.source,
-                    trial=expert.trial,
-                    language=summary.language if summary else None,
-                    columns=expert.columns | dict.fromkeys(self.sweep.measures) | values,
-                    undefined=reasons,
-                )
 
-
-def _inherited(cell: Cell, lineages: list[tuple[Cell, Pool]]) -> Pool:
-    """The earlier Senders with this objective, so that a lineage stays pure; failing that, all."""
-    alike = [pool for parent, pool in lineages if parent.objective == cell.objective]
-    pools = alike or [pool for _, pool in lineages]
-    return tuple(dict.fromkeys(teacher for pool in pools for teacher in pool))
-
-
-def _described(expert_set: ExpertSet) -> PlannedExpertSet:
-    sections = {name: expert_set.section(name) for name in ("world", "agents", "training")}
-    experts = expert_set.section("experts") if expert_set.experts.trained else {}
-    if not expert_set.experts.sources:
-        experts["count"] = expert_set.experts.trained
-    return PlannedExpertSet(name=expert_set.name, experts=experts, **sections)
+def _padding_notices(sweep: Sweep) -> Iterator[str]:
+    if any(each.end_symbol for each in sweep.expert_sets):
+        for use in dict.fromkeys(each.use for each in sweep.objectives if each.source):
+            yield (
+                f"Messages have an end symbol. The padding after it gives '{use}' no gradient, but "
+                "a plain mean still counts those positions, so that short messages weigh less. "
+                "`batch.mean(values)` and `batch.mask` leave them out."
+            )

@@ -1,137 +1,179 @@
-"""Those who can be imitated, and what is known of each: experts, and earlier imitator Senders."""
+"""Those who can be imitated, and what is known of each.
 
-import math
+They are the experts, earlier imitator Senders, and the final Senders of populations.
+"""
+
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from ray_imitation.errors import InputError
 from ray_imitation.game.trial_io import Summary
-from ray_imitation.game.world import Language, seeded_integers, training_objects
+from ray_imitation.game.world import Language, seeded_integers
 from ray_imitation.metrics.summary import position_entropy
 from ray_imitation.planning.expert_sources import Imported, import_experts, language_of
-from ray_imitation.spec.components import MEASURE, bind
-from ray_imitation.spec.grid import ExpertSet, Sweep
-from ray_imitation.spec.trials import Component, ExpertSpec, WorldSpec, digest_of
+from ray_imitation.planning.plugin_measures import Measured, PluginMeasures
+from ray_imitation.planning.populations import member_of
+from ray_imitation.spec.expert_sets import ExpertSet
+from ray_imitation.spec.grid import Sweep
+from ray_imitation.spec.trials import ExpertSpec, PopulationSpec, Scalar, TrialSpec, WorldSpec
 from ray_imitation.store.folder import Store
-from ray_imitation.store.records import with_nan, without_nan
 
 _OF_ANY_LANGUAGE = (
     *("topsim", "posdis", "bosdis", "context_independence"),
     *("symbol_entropy", "distinct_messages", "position_entropy"),
 )
-_NUMBERS = (
-    *_OF_ANY_LANGUAGE,
-    *(
-        f"{split}_{per}_accuracy"
-        for split in ("validation", "generalization", "zero_shot")
-        for per in ("object", "attribute")
-    ),
-    *("held_out_attribute_accuracy", "generalization_size", "zero_shot_size"),
+_OF_A_PAIR = tuple(
+    f"{split}_{per}_accuracy"
+    for split in ("validation", "generalization")
+    for per in ("object", "attribute")
 )
+_OF_AN_EXPERT = (
+    *_OF_A_PAIR,
+    *("zero_shot_object_accuracy", "zero_shot_attribute_accuracy", "held_out_attribute_accuracy"),
+    *("generalization_size", "zero_shot_size"),
+)
+_BY_SOURCE = dict.fromkeys(("trained", "results", "shipped"), _OF_AN_EXPERT) | {
+    "population": _OF_A_PAIR
+}
+_OTHER_COLUMNS = (
+    *("expert", "population", "expert_set", "source", "trial", "seed", "undefined", "rank_value"),
+    *("language", "noise", "unevenness"),
+)
+_QUICKLY_MEASURED = 10_000  # objects; topsim's time grows with their square
+
+Found = dict[str, tuple[str, str, dict[str, Scalar]]]  # trial, source and columns, by name
 
 
 @dataclass(frozen=True)
 class Teacher:
     name: str
-    trial: str
+    trial: str  # the record that has its language or, until then, the trial that it waits for
     source: str
-    world: WorldSpec
-    columns: dict[str, Any] = field(default_factory=dict, compare=False)
+    world: WorldSpec = field(compare=False)
+    end_symbol: bool = False
+    columns: dict[str, Scalar] = field(default_factory=dict, compare=False)
 
 
 class Teachers:
     def __init__(self, sweep: Sweep, store: Store, notices: list[str]) -> None:
-        self._sweep, self._store = sweep, store
+        self._sweep, self._store, self._notices = sweep, store, notices
+        self._measures = PluginMeasures(sweep, store)
+        self._languages: dict[str, Language] = {}  # by record
+        self._records: dict[str, str] = {}  # by the digest of a language
         self.imported: dict[str, Imported] = {}
         self.specs: dict[str, ExpertSpec] = {}
-        self._unsaved_measures: dict[str, dict[str, Any]] = {}
-        self._measured: dict[str, dict[str, Any]] = {}
-        self._languages: dict[str, Language] = {}
         self._check_measure_names()
-        self.experts = {each.name: self._experts(each, notices) for each in sweep.expert_sets}
+        self.sets = {each.name: each for each in sweep.expert_sets}
+        self.experts = {each.name: self._experts(each) for each in sweep.expert_sets}
+
+    def imitator(self, trial: str, expert_set: ExpertSet) -> Teacher:
+        return Teacher(trial, trial, "imitator", expert_set.world, expert_set.end_symbol)
+
+    def add_members(self, members: ExpertSet, populations: Sequence[TrialSpec]) -> None:
+        """Make a set of experts of these populations' Senders, as far as they are trained."""
+        found: Found = {}
+        for spec in populations:
+            assert isinstance(spec, PopulationSpec)
+            for member in range(spec.schedule.size):
+                name, trial = f"s{spec.seed}-m{member}", spec.id
+                if record := self._store.get(spec.id):
+                    expert = member_of(record, member, name)
+                    trial = expert.spec.id
+                    self.imported.setdefault(trial, expert)
+                found[name] = (trial, "population", {"seed": spec.seed})
+        self.sets[members.name] = members
+        self.experts[members.name] = _named(found, members)
+        self._notices.append(
+            "Members of one population may share much of their language, so an interval that "
+            "takes them as separate experts can be too narrow."
+        )
 
     def summary(self, teacher: Teacher) -> Summary | None:
         """None until the teacher is trained."""
-        if record := self._store.get(teacher.trial):
-            return record.summary
-        return self.imported[teacher.trial].summary if teacher.trial in self.imported else None
+        if not self.is_known(teacher):
+            return None
+        record = self._store.get(teacher.trial)
+        return record.summary if record else self.imported[teacher.trial].summary
 
     def is_known(self, teacher: Teacher) -> bool:
-        return teacher.trial in self.imported or self._store.get(teacher.trial) is not None
+        if teacher.trial in self.imported:
+            return True
+        return teacher.source != "population" and self._store.get(teacher.trial) is not None
 
-    def language(self, trial: str) -> Language:
+    def language_with(self, digest: str) -> Language:
+        return self._language(self._records[digest])
+
+    def save(self, announce: Callable[[str], None] = lambda _: None) -> None:
+        """Put what is new into the store: imported experts, and the values of users' measures."""
+        for trial, expert in self.imported.items():
+            if not self._store.get(trial):
+                announce(f"Importing expert {expert.name}")
+                self._store.commit(trial, "import", expert.files())
+        self._measures.save()
+
+    import_experts = save_measures = save
+
+    def measures(self, teacher: Teacher) -> Measured:
+        """A known teacher's plug-in measures."""
+        return self._measures.of(
+            teacher.world, self._digest(teacher.trial), lambda: self._language(teacher.trial)
+        )
+
+    def imitator_measures(self, spec: TrialSpec) -> Measured:
+        record = self._store.get(spec.id)
+        if not record or not record.summary.language:
+            return {}, {}
+        self._records.setdefault(record.summary.language, record.id)  # for its probe
+        return self._measures.of(spec.world, record.summary.language, lambda: language_of(record))
+
+    def table(self, pool: Sequence[Teacher], measured: bool = True) -> pd.DataFrame:
+        """Unless they are to be `measured`, new imports leave the table with made-up numbers."""
+        digests = [self._digest(teacher.trial) for teacher in pool]
+        self._records |= {digest: each.trial for digest, each in zip(digests, pool, strict=True)}
+        if not measured and any(map(self._is_slow_to_measure, pool)):
+            return self.made_up_table(pool).assign(language=digests)
+        rows = []
+        for teacher in pool:
+            values = (self.summary(teacher) or Summary()).values
+            entropy = {"position_entropy": position_entropy(self._language(teacher.trial).messages)}
+            rows.append(values | entropy | self.measures(teacher)[0])
+        return _with_columns(pool, rows).assign(language=digests)
+
+    def made_up_table(self, pool: Sequence[Teacher]) -> pd.DataFrame:
+        """The columns that the real table will have, so that mistakes show before any training."""
+        rows = []
+        for at, teacher in enumerate(pool):
+            names = [*_OF_ANY_LANGUAGE, *_BY_SOURCE.get(teacher.source, ()), *self._sweep.measures]
+            names += ["mean_length"] * teacher.end_symbol
+            draws = seeded_integers("made up", at).random_raw(len(names)) / 2.0**64
+            rows.append(dict(zip(names, draws, strict=True)))
+        # Members that wait for one population have the same `trial`.
+        languages = [each.trial + each.name * (each.source == "population") for each in pool]
+        return _with_columns(pool, rows).assign(language=languages)
+
+    def _is_slow_to_measure(self, teacher: Teacher) -> bool:
+        new = teacher.source in ("file", "synthetic") and not self._store.get(teacher.trial)
+        return new and teacher.world.train_size > _QUICKLY_MEASURED
+
+    def _digest(self, trial: str) -> str:
+        record = self._store.get(trial)
+        return (record and record.summary.language) or self._language(trial).digest
+
+    def _language(self, trial: str) -> Language:
         if trial in self.imported:
             return self.imported[trial].language
         if trial not in self._languages and (record := self._store.get(trial)):
             self._languages[trial] = language_of(record)
         return self._languages[trial]
 
-    def import_experts(self, announce: Callable[[str], None]) -> None:
-        for trial, expert in self.imported.items():
-            if not self._store.get(trial):
-                announce(f"Importing expert {expert.name}")
-                self._store.commit(trial, "import", expert.files())
-
-    def save_measures(self) -> None:
-        while self._unsaved_measures:
-            key, result = self._unsaved_measures.popitem()
-            self._store.write(f"measures/{key}", result)
-
-    def measures(self, teacher: Teacher) -> tuple[dict[str, float], dict[str, str]]:
-        """A known teacher's plug-in measures, and the reason for each that raised an error."""
-        values, reasons = {}, {}
-        for name, measure in self._sweep.measures.items():
-            result = self._measure(measure, teacher)
-            values[name] = with_nan(result["value"])
-            if "error" in result:
-                reasons[name] = result["error"]
-        return values, reasons
-
-    def table(self, pool: Sequence[Teacher]) -> pd.DataFrame:
-        rows = []
-        for teacher in pool:
-            summary = self.summary(teacher) or Summary()
-            numbers = {name: summary.values[name] for name in _NUMBERS if name in summary.values}
-            numbers["position_entropy"] = position_entropy(self.language(teacher.trial).messages)
-            rows.append(numbers | {"language": summary.language} | self.measures(teacher)[0])
-        return _with_columns(pool, rows)
-
-    def made_up_table(self, pool: Sequence[Teacher]) -> pd.DataFrame:
-        """The columns that the real table will have, so that mistakes show before any training."""
-        rows = []
-        for at, teacher in enumerate(pool):
-            measured = teacher.source in ("trained", "results", "shipped")
-            names = [*(_NUMBERS if measured else _OF_ANY_LANGUAGE), *self._sweep.measures]
-            draws = seeded_integers("made up", at).random_raw(len(names)) / 2.0**64
-            rows.append(dict(zip(names, draws, strict=True)) | {"language": teacher.trial})
-        return _with_columns(pool, rows)
-
-    def _measure(self, measure: Component, teacher: Teacher) -> dict[str, Any]:
-        language = self.language(teacher.trial)
-        key = digest_of([measure.model_dump(), teacher.world.model_dump(), language.digest])[:32]
-        if key not in self._measured:
-            result = self._store.read(f"measures/{key}")
-            if result is None:
-                function = bind(MEASURE, measure, self._sweep.code)
-                arrays = (training_objects(teacher.world), language.messages)
-                try:
-                    value = float(function(*(array.astype(np.int64) for array in arrays)))
-                    result = self._unsaved_measures[key] = {"value": without_nan(value)}
-                except Exception as error:
-                    result = {"value": math.nan, "error": self._sweep.code.blame(error)}
-            self._measured[key] = result
-        return self._measured[key]
-
-    def _experts(self, expert_set: ExpertSet, notices: list[str]) -> list[Teacher]:
-        found: dict[str, tuple[str, str, dict[str, Any]]] = {}
+    def _experts(self, expert_set: ExpertSet) -> list[Teacher]:
+        found: Found = {}
         for spec in expert_set.expert_specs():
             self.specs[spec.id] = spec
             found[f"e{spec.seed:02}"] = (spec.id, "trained", {"seed": spec.seed})
-        for expert in import_experts(expert_set, notices):
+        for expert in import_experts(expert_set, self._notices):
             self.imported[expert.spec.id] = expert
             name, copies = expert.name, 1
             while name in found:
@@ -140,33 +182,30 @@ class Teachers:
                 name = f"{expert.name}-{expert.source}{copies if copies > 1 else ''}"
                 copies += 1
             found[name] = (expert.spec.id, expert.source, expert.columns)
-        suffix = f"@{expert_set.name}" if expert_set.name else ""
-        return [
-            Teacher(name + suffix, trial, source, expert_set.world, expert_set.axes | columns)
-            for name, (trial, source, columns) in found.items()
-        ]
+        return _named(found, expert_set)
 
     def _check_measure_names(self) -> None:
-        taken = {
-            *_NUMBERS,
-            "expert",
-            "population",
-            "source",
-            "trial",
-            "seed",
-            "undefined",
-            "rank_value",
-            "language",
-            "noise",
-            "unevenness",
-        }
-        for name in self._sweep.measures.keys() & {*taken, *self._sweep.expert_sets[0].axes}:
+        first = self._sweep.expert_sets[0]
+        taken = {*_OF_ANY_LANGUAGE, *_OF_AN_EXPERT, *_OTHER_COLUMNS, *first.axes}
+        if any(each.end_symbol for each in self._sweep.expert_sets):
+            taken |= {"mean_length", "length"}
+        # Released sweeps may have a measure of this name, which then stands in for ours.
+        for name in self._sweep.measures.keys() & taken - {"position_entropy"}:
             raise InputError(f"measures.{name}: the experts' table has such a column already")
 
 
-def _with_columns(pool: Sequence[Teacher], rows: list[dict[str, Any]]) -> pd.DataFrame:
+def _named(found: Found, expert_set: ExpertSet) -> list[Teacher]:
+    suffix = f"@{expert_set.name}" if expert_set.name else ""
+    world, ends = expert_set.world, expert_set.end_symbol
+    return [
+        Teacher(name + suffix, trial, source, world, ends, expert_set.axes | columns)
+        for name, (trial, source, columns) in found.items()
+    ]
+
+
+def _with_columns(pool: Sequence[Teacher], rows: list[dict[str, float]]) -> pd.DataFrame:
     full = [
-        {"trial": teacher.trial, "source": teacher.source} | teacher.columns | row
+        {"trial": teacher.trial, "source": teacher.source, **teacher.columns, **row}
         for teacher, row in zip(pool, rows, strict=True)
     ]
     return pd.DataFrame(full, index=pd.Index([teacher.name for teacher in pool], name="expert"))

@@ -60,7 +60,7 @@ def expand(kind: ComponentKind, written: Any, code: PluginCode, key: str) -> lis
     options = dict(written) if isinstance(written, Mapping) else {"use": written}
     use = options.pop("use", None)
     if isinstance(use, list):
-        return expand(kind, [options | {"use": each} for each in use], code, key)
+        return expand(kind, _sharing_options(kind, use, options, code, key), code, key)
     if not isinstance(use, str):
         raise InputError(f"{key}: give a name, or a mapping with `use:` and options")
     source = None if use in kind.built_in else _take_in(kind, use, code, key)
@@ -80,6 +80,33 @@ def expand(kind: ComponentKind, written: Any, code: PluginCode, key: str) -> lis
     return [
         Component(use=use, options=_not_default(point, parameters), source=source) for point in grid
     ]
+
+
+def _sharing_options(
+    kind: ComponentKind, listed: list[Any], options: dict[str, Any], code: PluginCode, key: str
+) -> list[Any]:
+    """Each of several components, with those of the options that it takes."""
+    if not options:
+        return listed
+    items = [each if isinstance(each, Mapping) else {"use": each} for each in listed]
+    taken = [_option_names(kind, each.get("use"), code, key) for each in items]
+    for name in options.keys() - set().union(*taken):
+        known = suggestion(name, dict.fromkeys(itertools.chain(*taken)))
+        raise InputError(f"{key}.{name}: none of those listed has such an option. {known}")
+    return [
+        {**item, **{name: value for name, value in options.items() if name in names}}
+        for item, names in zip(items, taken, strict=True)
+    ]
+
+
+def _option_names(kind: ComponentKind, use: object, code: PluginCode, key: str) -> list[str]:
+    if isinstance(use, list):
+        return [name for each in use for name in _option_names(kind, each, code, key)]
+    if not isinstance(use, str) or (kind is AGENT and use in kind.built_in):
+        return []
+    if use not in kind.built_in:
+        _take_in(kind, use, code, key)
+    return list(_parameters(kind, _function(kind, use, code)))
 
 
 def bind(kind: ComponentKind, component: Component, code: PluginCode) -> Callable[..., Any]:

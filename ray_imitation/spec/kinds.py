@@ -4,7 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from ray_imitation.spec.trials import ExpertSpec, ImitationSpec, Role, Scalar, TrialSpec
+from ray_imitation.spec.trials import (
+    ExpertSpec,
+    ImitationSpec,
+    PopulationSpec,
+    ProbeSpec,
+    Role,
+    Scalar,
+    TrialSpec,
+)
 
 Spec = TypeVar("Spec")
 
@@ -38,6 +46,32 @@ def _imitation_workload(spec: ImitationSpec) -> Workload:
     return Workload(k * spec.epochs, evaluated, {spec.role: k})
 
 
+def _probe_workload(spec: ProbeSpec) -> Workload:
+    held_out = min(spec.world.combinations, spec.held_out_limit) / spec.world.train_size
+    return Workload(spec.epochs, _evaluations(spec) + 2 * held_out, {"receiver": 1})
+
+
+def _population_workload(spec: PopulationSpec) -> Workload:
+    schedule, size = spec.schedule, spec.schedule.size
+    newcomers = size if schedule.replace.who == "all" else 1
+    students, teachers = 0, 1
+    if schedule.imitate:
+        students = size if schedule.imitate.students == "all" else newcomers
+        teachers = size if schedule.imitate.teachers == "all" else 1
+    imitation = students * teachers * schedule.imitation_epochs
+    imitation_share = schedule.imitate.share if schedule.imitate else 0
+    each_round = (
+        imitation * imitation_share + newcomers * schedule.warm_up + 2 * size * schedule.play
+    )
+    held_out = min(spec.world.combinations, spec.held_out_limit) / spec.world.train_size
+    measured = size * (2 + (1 + size) * held_out)
+    return Workload(
+        2 * size * schedule.first_play + schedule.rounds * each_round,
+        (schedule.rounds + 1) * measured + schedule.rounds * (newcomers * schedule.warm_up + size),
+        {"sender": teachers, "receiver": 1},
+    )
+
+
 def _evaluations(spec: TrialSpec) -> float:
     return spec.epochs / spec.evaluate_every + 2
 
@@ -52,6 +86,16 @@ KINDS: dict[str, TrialKind[Any]] = {
         "ray_imitation.game.imitators:ImitatorTrainer",
         _imitation_workload,
         lambda spec: {"role": spec.role, "k": len(spec.languages), "generation": spec.generation},
+    ),
+    "probe": TrialKind[ProbeSpec](
+        "ray_imitation.game.probes:ProbeTrainer",
+        _probe_workload,
+        lambda spec: {"role": "probe", "imitator": spec.imitator},
+    ),
+    "population": TrialKind[PopulationSpec](
+        "ray_imitation.game.populations:PopulationTrainer",
+        _population_workload,
+        lambda spec: {"role": "population", **spec.schedule.columns},
     ),
 }
 

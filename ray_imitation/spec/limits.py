@@ -19,6 +19,10 @@ EPOCHS = 1_000_000
 EXPERTS = 1_000
 K = 30
 GENERATIONS = 100
+PAIRS = 50
+ROUNDS = 1_000
+RANGE_COUNT = 1_000
+SEARCH_SAMPLES = 1_000
 BATCH_BYTES = 16 * 2**30
 
 
@@ -28,7 +32,17 @@ def check_grid(size: int, key: str) -> None:
 
 
 def check_world(world: WorldSpec) -> None:
-    available = (world.values - 1) ** world.attributes
+    sizes = {
+        "attributes": (world.attributes, 1, ATTRIBUTES),
+        "values of one attribute": (world.values, 2, VALUES),
+        "distinct objects": (world.train_size, 2, TRAIN_SIZE),
+    }
+    for what, (size, least, most) in sizes.items():
+        if world.sizes and not least <= size <= most:
+            raise InputError(
+                f"world.from_file: has {size:,} {what}; the range is {least} to {most:,}"
+            )
+    available = world.combinations
     if world.train_size > available:
         raise InputError(
             f"world.train_size: is {world.train_size:,}, but with value 0 held out there are only "

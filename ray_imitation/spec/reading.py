@@ -1,22 +1,24 @@
 """From a name, a path or a mapping to plain settings, with `extends` and `--set` applied."""
 
-import codecs
 import math
 import os
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.nodes import CollectionNode, Node
 
 from ray_imitation.errors import InputError, suggestion
 from ray_imitation.spec import limits
+from ray_imitation.spec.merging import Settings, merged
+from ray_imitation.tabular.decoding import read_text
 
 SweepSource = str | os.PathLike[str] | Mapping[str, Any]
-Settings = dict[str, Any]
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 _DEEPEST = 20
@@ -27,6 +29,8 @@ class Document:
     origin: str  # for messages
     settings: Settings
     folders: tuple[Path, ...]  # where plug-ins may lie
+    files: tuple[Path, ...] = ()  # its own, and those that it extends
+    notices: tuple[str, ...] = ()
 
 
 def built_in_sweeps() -> dict[str, Path]:
@@ -43,9 +47,20 @@ def read_sweep(source: SweepSource, overrides: Sequence[str] = ()) -> Document:
         document = _read_file(locate(source, Path.cwd()), ())
     settings = document.settings
     for override in overrides:
-        settings = _merge(settings, _anchor(_parse_override(override), Path.cwd()), "")
+        settings = merged(settings, _anchor(_parse_override(override), Path.cwd()))
     origin = f"{document.origin} with --set" if overrides else document.origin
-    return Document(origin, settings, document.folders)
+    notices = tuple(_added(document.settings, settings))
+    return replace(document, origin=origin, settings=settings, notices=notices)
+
+
+def _added(before: Settings, after: Settings) -> Iterator[str]:
+    """A misspelt name in a `--set` would add a whole study."""
+    for section in ("studies", "populations"):
+        old, new = (each.get(section) or {} for each in (before, after))
+        if isinstance(old, dict) and isinstance(new, dict):
+            for name in (name for name in new if name not in old):
+                nearest = "".join(f" Did you mean '{n}'?" for n in get_close_matches(name, old, 1))
+                yield f"--set adds '{name}' to `{section}`, which had no such entry.{nearest}"
 
 
 def locate(source: str | os.PathLike[str], folder: Path) -> Path:
@@ -65,13 +80,7 @@ def own_name(path: Path) -> str:
 
 
 def _load(path: Path) -> Settings:
-    try:
-        if path.stat().st_size > limits.FILE_BYTES:
-            raise InputError(f"{path}: a sweep file may have at most {limits.FILE_BYTES:,} bytes")
-        text = _decode(path.read_bytes())
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    settings = _parse(text, str(path))
+    settings = _parse(read_text(path, limits.FILE_BYTES), str(path))
     if not isinstance(settings, dict):
         found = "is empty" if settings is None else "is not a YAML mapping"
         raise InputError(f"{path} {found}; a sweep file has lines such as `extends: quick`")
@@ -84,14 +93,14 @@ def _read_file(path: Path, children: tuple[Path, ...]) -> Document:
     path = path.resolve()
     if path in children:
         raise InputError(f"{children[-1]}: extends: {path} extends itself in the end")
-    return _extend(Document(str(path), _load(path), (path.parent,)), (*children, path))
+    return _extend(Document(str(path), _load(path), (path.parent,), (path,)), (*children, path))
 
 
 def _extend(own: Document, children: tuple[Path, ...]) -> Document:
     settings = _anchor(own.settings, own.folders[0])
     extends = settings.pop("extends", None)
     if extends is None:
-        return Document(own.origin, _merge({}, settings, ""), own.folders)
+        return replace(own, settings=merged({}, settings))
     try:
         if not isinstance(extends, str):
             raise InputError("give one built-in name or one path")
@@ -100,49 +109,29 @@ def _extend(own: Document, children: tuple[Path, ...]) -> Document:
         raise InputError(f"{own.origin}: extends: {error}") from None
     parent = _read_file(path, children)
     try:
-        merged = _merge(parent.settings, settings, "")
+        settings = merged(parent.settings, settings)
     except InputError as error:
         raise InputError(f"{own.origin}: {error}") from None
-    return Document(own.origin, merged, tuple(dict.fromkeys(own.folders + parent.folders)))
-
-
-def _merge(base: Settings, changes: Settings, where: str) -> Settings:
-    merged = dict(base)
-    for key, value in changes.items():
-        if value is None:
-            if where == "studies" and key not in merged:
-                known = suggestion(key, merged)
-                raise InputError(f"studies.{key}: is empty, or removes no study. {known}")
-            if key in merged or where.count(".") or where == "measures":
-                merged.pop(key, None)
-            else:
-                merged[key] = None  # so that a misspelt key is still refused
-            continue
-        old = merged.get(key)
-        if isinstance(value, dict):
-            if isinstance(old, str) and key in ("objective", "mixtures"):
-                old = {"use": old}
-            # Another function does not take the options of the one before.
-            replaced = isinstance(old, dict) and value.get("use", old.get("use")) != old.get("use")
-            keep = isinstance(old, dict) and (key == "agents" or not replaced)
-            value = _merge(old if keep and old else {}, value, f"{where}.{key}".lstrip("."))
-        merged[key] = value
-    return merged
+    folders = tuple(dict.fromkeys(own.folders + parent.folders))
+    return Document(own.origin, settings, folders, own.files + parent.files)
 
 
 def _anchor(settings: Settings, folder: Path) -> Settings:
-    """Make experts' paths absolute, since each is relative to the file that gives it."""
+    """Make paths absolute, since each is relative to the file that gives it."""
 
     def absolute(path: Any) -> Any:
         if isinstance(path, list):
             return [absolute(each) for each in path]
+        if isinstance(path, dict) and "path" in path:
+            return path | {"path": absolute(path["path"])}
         return str(folder / Path(path).expanduser()) if isinstance(path, str) else path
 
     experts = settings.get("experts")
     sources = experts.get("sources") if isinstance(experts, dict) else None
-    for source in sources if isinstance(sources, list) else [sources]:
-        if isinstance(source, dict) and "path" in source:
-            source["path"] = absolute(source["path"])
+    for entries, key in ((sources, "path"), (settings.get("world"), "from_file")):
+        for entry in entries if isinstance(entries, list) else [entries]:
+            if isinstance(entry, dict) and key in entry:
+                entry[key] = absolute(entry[key])
     return settings
 
 
@@ -157,21 +146,14 @@ def _parse_override(override: str) -> Settings:
     return value
 
 
-def _decode(content: bytes) -> str:
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return content.decode("utf-16", errors="replace")
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return content.decode("cp1252", errors="replace")
-
-
 def _parse(text: str, origin: str) -> Any:
     # Text pasted from a web page is often indented with no-break spaces.
     text = text.replace("\N{NO-BREAK SPACE}", " ")
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
+            # Merge keys are multiplied out while loading, so count before that.
+            _count_nodes(YAML(typ="safe", pure=True).compose(text), origin, count())
             return _plain(YAML(typ="safe", pure=True).load(text), origin, count())
     except InputError:
         raise
@@ -183,8 +165,17 @@ def _parse(text: str, origin: str) -> Any:
         raise InputError(f"{where}: not valid YAML: {problem[:200]}{hint}") from None
 
 
+def _count_nodes(node: Node | None, origin: str, counter: Iterator[int]) -> None:
+    if next(counter) > 2 * limits.FILE_VALUES:  # keys are nodes too
+        raise InputError(f"{origin}: more than {limits.FILE_VALUES:,} values, with its aliases")
+    if isinstance(node, CollectionNode):
+        for child in node.value:
+            for part in child if isinstance(child, tuple) else [child]:
+                _count_nodes(part, origin, counter)
+
+
 def _plain(value: Any, origin: str, counter: Iterator[int], keys: tuple[str, ...] = ()) -> Any:
-    """A copy made of JSON's types. Counting the values stops aliases that expand without end."""
+    """A copy made of JSON's types. Counting stops a mapping that holds itself."""
     if next(counter) > limits.FILE_VALUES or len(keys) > _DEEPEST:
         raise InputError(f"{origin}: more than {limits.FILE_VALUES:,} values, or nested too deep")
     if isinstance(value, Mapping):

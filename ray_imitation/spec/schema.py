@@ -1,19 +1,21 @@
 """The keys of a sweep file, with their ranges and defaults. docs/sweeps.md explains them."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
     BeforeValidator,
     ConfigDict,
     Field,
-    ValidationError,
+    JsonValue,
+    model_validator,
 )
 
-from ray_imitation.errors import InputError
 from ray_imitation.spec import limits
+from ray_imitation.spec.merging import Settings
 from ray_imitation.spec.questions import ContrastSection, PlotSection
+from ray_imitation.spec.ranges import drawn_settings, with_ranges_listed
 from ray_imitation.spec.sections import (
     Axis,
     Epochs,
@@ -22,13 +24,14 @@ from ray_imitation.spec.sections import (
     Section,
     Seed,
     Seeds,
+    Variants,
     Whole,
     Width,
     as_list,
-    explain,
+    validated,
 )
-from ray_imitation.spec.sources import Source
-from ray_imitation.spec.trials import Role
+from ray_imitation.spec.sources import Reading, Source
+from ray_imitation.spec.trials import Pairing, Replaced, Role, Scalar, Students, TeacherRule
 
 
 def _folder_name(name: str) -> str:
@@ -43,7 +46,16 @@ def _folder_name(name: str) -> str:
     return name
 
 
+class WorldFile(Reading):
+    path: str
+
+
+def _world_file(written: object) -> object:
+    return {"path": written} if isinstance(written, str) else written
+
+
 class WorldSection(Section):
+    from_file: Variants[Annotated[WorldFile | None, BeforeValidator(_world_file)]] = [None]
     attributes: Axis[Annotated[Positive, Field(le=limits.ATTRIBUTES)]] = [6]
     values: Axis[Annotated[Whole, Field(ge=3, le=limits.VALUES)]] = [10]
     train_size: Axis[Annotated[Whole, Field(ge=2, le=limits.TRAIN_SIZE)]] = [5315]
@@ -53,7 +65,7 @@ class WorldSection(Section):
 
 class _Network(Section):
     model_config = ConfigDict(extra="allow")  # a plug-in's options
-    use: Any = "gru"
+    use: JsonValue = "gru"
     hidden_size: Axis[Width] = [128]
     embedding_size: Axis[Width] = [128]
     sender_layer_norm: Axis[bool] = [True]
@@ -85,6 +97,7 @@ class ExpertsSection(Section):
     first_seed: Axis[Seed] = [0]
     epochs: Axis[Epochs] = [1000]
     entropy_coeff: Axis[Annotated[Number, Field(ge=0)]] = [0.01]
+    length_cost: Axis[Annotated[Number, Field(ge=0)]] = [0.0]
     evaluate_every: Positive = 20
     sources: Annotated[
         list[Annotated[Source, Field(discriminator="use")]], BeforeValidator(_sources)
@@ -95,20 +108,108 @@ class ExpertsSection(Section):
         return self.count if self.count is not None else 0 if self.sources else 30
 
 
+class AmongSection(Section):
+    first: str | None = None
+    last: str | None = None
+
+
+class ProbeSection(Section):
+    epochs: Epochs = 100
+
+
+class SearchSection(Section):
+    maximize: str | None = None
+    minimize: str | None = None
+    samples: Annotated[Whole, Field(ge=2, le=limits.SEARCH_SAMPLES)] = 9
+    seed: Seed = 0
+
+    @model_validator(mode="after")
+    def _one_aim(self) -> Self:
+        if bool(self.maximize) == bool(self.minimize):
+            raise ValueError(
+                "give one of `maximize` and `minimize`, such as maximize: mean_accuracy"
+            )
+        return self
+
+    @property
+    def metric(self) -> str:
+        return self.maximize or self.minimize or ""
+
+
+def _vectors(written: object) -> object:
+    """A flat list is one value."""
+    return (
+        written
+        if isinstance(written, list) and all(isinstance(e, list) for e in written)
+        else [written]
+    )
+
+
+def _summing_to_one(shares: tuple[float, ...]) -> tuple[float, ...]:
+    return tuple(float(f"{share / sum(shares):.12g}") for share in shares)
+
+
+Shares = Annotated[
+    tuple[Annotated[Number, Field(gt=0)], ...], Field(min_length=1), AfterValidator(_summing_to_one)
+]
+
+
+def _by_default(*names: str) -> BeforeValidator:
+    """Options with no `use` are for the default."""
+    return BeforeValidator(
+        lambda given: {"use": [*names]} | given if isinstance(given, dict) else given
+    )
+
+
 class StudySection(Section):
     role: Axis[Role] = ["sender"]
-    mixtures: Any = "even"
+    mixtures: JsonValue = "even"
     k: Axis[Annotated[Positive, Field(le=limits.K)]] = [2]
     rank_by: str = "topsim"
-    objective: Any = ["supervised", "reinforce"]
+    among: AmongSection = AmongSection()
+    shares: Annotated[Axis[Shares], BeforeValidator(_vectors)] = []
+    objective: Annotated[JsonValue, _by_default("supervised", "reinforce")] = [
+        "supervised",
+        "reinforce",
+    ]
     seeds: Seeds = [0]
     epochs: Axis[Epochs] = [250]
     evaluate_every: Positive | None = None
     topsim_sample: Annotated[Whole, Field(ge=0)] = 500
-    agents: ImitatorsSection = ImitatorsSection()
-    training: TrainingSection = TrainingSection()
+    agents: Variants[ImitatorsSection] = [ImitatorsSection()]
+    training: Variants[TrainingSection] = [TrainingSection()]
+    probe: ProbeSection | None = None
+    search: SearchSection | None = None
     experts_from: str | None = None
     generations: Annotated[Positive, Field(le=limits.GENERATIONS)] = 1
+
+
+class ReplaceSection(Section):
+    who: Axis[Replaced] = ["oldest"]
+    roles: Axis[Literal["both", "sender", "receiver"]] = ["both"]
+
+
+class ImitateSection(Section):
+    teachers: Axis[TeacherRule] = ["all"]
+    students: Axis[Students] = ["newcomers"]
+    objective: JsonValue = "supervised"
+    epochs: Axis[Epochs] = [30]
+    share: Axis[Annotated[Number, Field(gt=0, le=1)]] = [1.0]
+
+
+EpochsOrNone = Annotated[Whole, Field(ge=0, le=limits.EPOCHS)]
+
+
+class PopulationSection(Section):
+    size: Axis[Annotated[Positive, Field(le=limits.PAIRS)]] = [3]
+    first_play: Axis[Epochs] = [200]
+    rounds: Axis[Annotated[Whole, Field(ge=0, le=limits.ROUNDS)]] = [9]
+    replace: Variants[ReplaceSection] = [ReplaceSection()]
+    imitate: Variants[ImitateSection | None] = [None]
+    warm_up: Axis[EpochsOrNone] = [0]
+    play: Axis[EpochsOrNone] = [40]
+    pairing: Axis[Pairing] = ["own"]
+    seeds: Seeds = [0]
 
 
 class AnalysisSection(Section):
@@ -120,19 +221,46 @@ class AnalysisSection(Section):
 class SweepFile(Section):
     name: Annotated[str, AfterValidator(_folder_name)]
     extends: None = None  # already applied; here so that a misspelling is matched to it
-    world: WorldSection = WorldSection()
-    agents: AgentsSection = AgentsSection()
-    training: TrainingSection = TrainingSection()
+    world: Variants[WorldSection] = [WorldSection()]
+    agents: Variants[AgentsSection] = [AgentsSection()]
+    training: Variants[TrainingSection] = [TrainingSection()]
     experts: ExpertsSection = ExpertsSection()
-    measures: dict[str, Any] = {}
+    measures: dict[str, JsonValue] = {}
     studies: dict[str, StudySection] = {}
+    populations: dict[str, PopulationSection] = {}
+    exclude: Annotated[
+        list[Annotated[dict[str, Axis[Scalar]], Field(min_length=1)]], BeforeValidator(as_list)
+    ] = []
     analysis: AnalysisSection = AnalysisSection()
     contrasts: dict[str, ContrastSection] = {}
     plots: dict[Annotated[str, AfterValidator(_folder_name)], PlotSection] = {}
 
 
-def validate(settings: dict[str, Any]) -> SweepFile:
-    try:
-        return SweepFile.model_validate(settings)
-    except ValidationError as failure:
-        raise InputError("\n  ".join(map(explain, failure.errors()[:5]))) from None
+def validate(settings: Settings) -> SweepFile:
+    """A search stands here as its first candidate."""
+    drawn = {name: each[0] for name, each in _drawn_studies(settings).items()}
+    if isinstance(studies := settings.get("studies"), dict):
+        settings = settings | {"studies": studies | drawn}
+    return validated(SweepFile, with_ranges_listed(settings))
+
+
+def candidates(settings: Settings) -> dict[str, list[StudySection]]:
+    """Each study that is a search, at each of its drawn settings."""
+    return {
+        name: [validated(StudySection, each, f"studies.{name}") for each in drawn]
+        for name, drawn in _drawn_studies(settings).items()
+    }
+
+
+def _drawn_studies(settings: Settings) -> dict[str, list[JsonValue]]:
+    studies, drawn = settings.get("studies"), {}
+    for name, study in studies.items() if isinstance(studies, dict) else []:
+        if isinstance(study, dict) and "search" in study:
+            where = f"studies.{name}"
+            search = validated(SearchSection, study["search"], f"{where}.search")
+            searched = {
+                key: study[key] for key in ("objective", "agents", "training") if key in study
+            }
+            draws = drawn_settings(searched, where, search.samples, search.seed)
+            drawn[name] = [with_ranges_listed(study | each, where) for each in draws]
+    return drawn

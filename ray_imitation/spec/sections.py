@@ -9,10 +9,11 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    ValidationError,
     model_validator,
 )
 
-from ray_imitation.errors import suggestion
+from ray_imitation.errors import InputError, suggestion
 from ray_imitation.spec import limits
 
 Item = TypeVar("Item")
@@ -44,6 +45,8 @@ Axis = Annotated[
     Field(min_length=1),
     AfterValidator(lambda values: list(dict.fromkeys(values))),
 ]
+# A mapping, or a list of mappings: settings that go together.
+Variants = Annotated[list[Item], BeforeValidator(as_list), Field(min_length=1)]
 Whole = Annotated[int, BeforeValidator(_not_boolean)]
 # Adding zero turns -0.0, which would hash differently, into 0.0.
 Number = Annotated[
@@ -82,14 +85,26 @@ class UnknownKeyError(ValueError):
     pass
 
 
-def explain(error: Any) -> str:
-    key = ".".join(part for part in error["loc"] if isinstance(part, str))
+Checked = TypeVar("Checked", bound=Section)
+
+
+def validated(section: type[Checked], written: object, where: str = "") -> Checked:
+    try:
+        return section.model_validate(written)
+    except ValidationError as failure:
+        raise InputError(
+            "\n  ".join(_explain(each, where) for each in failure.errors()[:5])
+        ) from None
+
+
+def _explain(error: Any, where: str) -> str:
+    key = ".".join(part for part in (where, *error["loc"]) if part and isinstance(part, str))
     cause = error.get("ctx", {}).get("error")
     if isinstance(cause, UnknownKeyError):
         return f"{key}.{cause.args[0]}: unknown key. {cause.args[1]}".lstrip(".")
     if cause is not None:
         return f"{key}: {cause}"
-    if error["type"] == "too_short":
+    if error["type"] == "too_short" and not error["input"]:
         return f"{key}: the list is empty"
     if error["type"] == "missing":
         return f"{key}: this key is needed"

@@ -19,11 +19,17 @@ from pydantic import (
 )
 
 Role = Literal["sender", "receiver"]
+Replaced = Literal["oldest", "random", "worst", "all", "nobody"]
+TeacherRule = Literal["all", "best", "random", "predecessor"]
+Students = Literal["newcomers", "all"]
+Pairing = Literal["own", "all", "ring"]
 Scalar = bool | int | float | str | None
 
 # Raise one by hand when a change to the code alters that stage's results.
 EXPERT_REVISION = 1
 IMITATION_REVISION = 1
+PROBE_REVISION = 1
+POPULATION_REVISION = 1
 
 
 def digest_of(value: object) -> str:
@@ -114,13 +120,18 @@ class _Trial(_Stored):
         return ()
 
     @property
+    def weights_from(self) -> str | None:
+        """The trial whose weights this one must be given."""
+        return None
+
+    @property
     def components(self) -> tuple[Component, ...]:
         return (self.first_agent.architecture,)
 
 
-class ExpertSpec(_Trial):
-    stage: Literal["expert"] = "expert"
-    revision: int = EXPERT_REVISION
+class PlayingSpec(_Trial):
+    """A trial in which Senders and Receivers play the naming game."""
+
     sender: AgentSpec
     receiver: AgentSpec
     entropy_coeff: float
@@ -128,12 +139,17 @@ class ExpertSpec(_Trial):
     length_cost: float = added_later(0.0)
 
     @property
-    def label(self) -> str:
-        return f"expert-seed{self.seed}"
-
-    @property
     def agents(self) -> dict[Role, AgentSpec]:
         return {"sender": self.sender, "receiver": self.receiver}
+
+
+class ExpertSpec(PlayingSpec):
+    stage: Literal["expert"] = "expert"
+    revision: int = EXPERT_REVISION
+
+    @property
+    def label(self) -> str:
+        return f"expert-seed{self.seed}"
 
 
 class ImitationSpec(_Trial):
@@ -165,6 +181,108 @@ class ImitationSpec(_Trial):
         return (self.agent.architecture, self.objective)
 
 
+class ProbeSpec(_Trial):
+    """A new Receiver learns an imitator's language."""
+
+    stage: Literal["probe"] = "probe"
+    revision: int = PROBE_REVISION
+    receiver: AgentSpec
+    sender: AgentSpec  # the imitator's, which names the held-out objects
+    imitator: str
+    language: str
+    held_out_limit: int
+
+    @property
+    def label(self) -> str:
+        return f"probe-seed{self.seed}"
+
+    @property
+    def agents(self) -> dict[Role, AgentSpec]:
+        return {"receiver": self.receiver}
+
+    @property
+    def teachers(self) -> tuple[str, ...]:
+        return (self.language,)
+
+    @property
+    def weights_from(self) -> str | None:
+        return self.imitator
+
+
+class ReplaceSpec(Frozen):
+    who: Replaced
+    roles: Literal["both", "sender", "receiver"]
+
+    @property
+    def new_roles(self) -> tuple[Role, ...]:
+        if self.who == "nobody":
+            return ()
+        return ("sender", "receiver") if self.roles == "both" else (self.roles,)
+
+
+class ImitateSpec(Frozen):
+    teachers: TeacherRule
+    students: Students
+    objective: Component
+    epochs: int
+    share: float
+
+
+class Schedule(Frozen):
+    """What a population does: it plays, and then repeats a round."""
+
+    size: int
+    first_play: int
+    rounds: int
+    replace: ReplaceSpec
+    imitate: ImitateSpec | None
+    warm_up: int
+    play: int
+    pairing: Pairing
+
+    @property
+    def imitation_epochs(self) -> int:
+        return self.imitate.epochs if self.imitate else 0
+
+    @property
+    def round_epochs(self) -> int:
+        return self.imitation_epochs + self.warm_up + self.play
+
+    @property
+    def epochs(self) -> int:
+        return self.first_play + self.rounds * self.round_epochs
+
+    @property
+    def columns(self) -> dict[str, Scalar]:
+        """As tables and MLflow name the settings; the objective's options are not among them."""
+        imitate = self.imitate.model_dump() if self.imitate else {}
+        return {
+            **self.model_dump(exclude={"replace", "imitate"}),
+            **{f"replace_{key}": value for key, value in self.replace},
+            **{
+                f"imitate_{key}": imitate.get(key)
+                for key in ImitateSpec.model_fields
+                if key != "objective"
+            },
+            "objective": self.imitate.objective.use if self.imitate else "none",
+        }
+
+
+class PopulationSpec(PlayingSpec):
+    stage: Literal["population"] = "population"
+    revision: int = POPULATION_REVISION
+    schedule: Schedule
+
+    @property
+    def label(self) -> str:
+        return f"population-size{self.schedule.size}-seed{self.seed}"
+
+    @property
+    def components(self) -> tuple[Component, ...]:
+        imitate = self.schedule.imitate
+        return (self.sender.architecture, *([imitate.objective] if imitate else []))
+
+
 class ImportSpec(_Stored):
     """A language that was copied into the store, and not trained."""
 
@@ -179,5 +297,5 @@ class ImportSpec(_Stored):
         return {key: value for key, value in dump(self).items() if key != "seed" or self.measured}
 
 
-TrialSpec = ExpertSpec | ImitationSpec
+TrialSpec = ExpertSpec | ImitationSpec | ProbeSpec | PopulationSpec
 StoredSpec = Annotated[TrialSpec | ImportSpec, Field(discriminator="stage")]

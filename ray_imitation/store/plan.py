@@ -50,6 +50,31 @@ class PlannedTrial(_Stored):
     columns: dict[str, Scalar]
     options: dict[str, JsonValue] = {}  # the objective's, defaults too; none in released plans
     kept_for_result: bool = False  # chosen by a search, and so of no use to a verdict
+    measures: dict[str, float | None] = {}  # plug-in measures of a finished Sender's language
+    probe: str | None = None  # the trial in which a new Receiver learns that language
+
+
+class PlannedPopulation(BaseModel):
+    trial: str
+    study: str
+    expert_set: str  # whose settings it inherits
+    columns: dict[str, Scalar]
+    options: dict[str, JsonValue] = {}
+
+
+class SearchScore(BaseModel):
+    settings: dict[str, JsonValue]  # those that were drawn, by column
+    epochs: int
+    score: float | None
+
+
+class PlannedSearch(BaseModel):
+    study: str
+    setting: str  # what its candidates have in common
+    metric: str
+    maximize: bool
+    scores: list[SearchScore]  # rung by rung, the best first; so the last is the winner's
+    finished: bool
 
 
 class Plan(_Stored):
@@ -65,6 +90,8 @@ class Plan(_Stored):
     experts: list[PlannedExpert] = []
     mixtures: list[list[Member]] = []  # each in ascending rank
     trials: list[PlannedTrial] = []
+    population_trials: list[PlannedPopulation] = []
+    searches: list[PlannedSearch] = []
     waiting: int = 0  # at most this many more trials, once their experts are known
     waiting_by_study: dict[str, int] = {}
     measures: list[str] = []
@@ -75,7 +102,9 @@ class Plan(_Stored):
     def trial_ids(self) -> list[str]:
         """Each distinct trial that is known so far, experts first."""
         experts = [expert.trial for expert in self.experts if expert.source == "trained"]
-        return list(dict.fromkeys(experts + [row.trial for row in self.trials]))
+        others = [row.trial for rows in (self.population_trials, self.trials) for row in rows]
+        probes = [row.probe for row in self.trials if row.probe]
+        return list(dict.fromkeys(experts + others + probes))
 
     def record_ids(self) -> set[str]:
         """Every record that the plan uses: its trials, and its imported experts."""

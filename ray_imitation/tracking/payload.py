@@ -2,115 +2,147 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from pydantic import JsonValue
 
 from ray_imitation.analysis.results.outcomes import Outcomes, mixture_shape
 from ray_imitation.spec.kinds import KINDS
 from ray_imitation.spec.trials import Scalar, TrialSpec, digest_of
 from ray_imitation.store.folder import Store
-from ray_imitation.store.plan import Member, Plan, PlannedExpert, PlannedTrial
-from ray_imitation.store.records import Record
+from ray_imitation.store.plan import Member, Plan, PlannedPopulation, PlannedTrial
+from ray_imitation.store.records import Record, without_nan
 
 POINTS_PER_CURVE = 200
 
 Points = dict[tuple[str, int], float]  # by metric and epoch
 
 
+@dataclass(frozen=True)
+class _Listed:
+    """What the plan says of a trial, whatever its kind."""
+
+    name: str
+    tags: dict[str, str]
+    parameters: dict[str, JsonValue] = field(default_factory=dict)
+    measures: Mapping[str, Scalar] = field(default_factory=dict)  # plug-ins'
+    members: Sequence[Member] = ()  # an imitator's experts
+
+
 class RunPayload:
     def __init__(self, plan: Plan, store: Store) -> None:
         self.plan = plan
         self._outcomes = Outcomes(store, plan.analysis)
-        self._experts: dict[str, PlannedExpert] = {each.trial: each for each in plan.experts}
-        self._rows: dict[str, list[PlannedTrial]] = {}
-        for row in plan.trials:
-            self._rows.setdefault(row.trial, []).append(row)
+        self._listed: dict[str, _Listed] = {}
+        self._studies: dict[str, dict[str, None]] = {}
+        for trial, study, listed in _listings(plan):
+            self._listed.setdefault(trial, listed)
+            self._studies.setdefault(trial, {})[study] = None
 
     def parameters(self, spec: TrialSpec) -> dict[str, str]:
         """Only what the trial's id decides, since MLflow lets no parameter change."""
-        agent = spec.first_agent
-        values = spec.model_dump(include={"stage", "seed", "epochs"}) | spec.training.model_dump()
-        values |= {f"world_{key}": value for key, value in spec.world.model_dump().items()}
+        agent, world = spec.first_agent, spec.world.model_dump(exclude={"objects"})
+        values = spec.model_dump(include={"stage", "seed", "epochs", "length_cost"})
+        values |= spec.training.model_dump() | {f"world_{key}": each for key, each in world.items()}
         values |= agent.model_dump(exclude={"architecture"}) | {"agent": agent.architecture.use}
         values |= {f"agent_{key}": value for key, value in agent.architecture.options.items()}
-        values |= KINDS[spec.stage].parameters(spec)
-        if rows := self._rows.get(spec.id):
-            columns, shape = rows[0].columns, mixture_shape(self._members(spec.id))
-            values = rows[0].options | values
-            names = ("objective", "entropy_coeff")
-            values |= {key: columns[key] for key in names if columns[key] is not None}
-            for key in ("topsim_spread", "topsim_skew"):
-                if math.isfinite(shape[key]):
-                    values[key] = round(shape[key], 6) + 0.0
-        return {_key(key): str(value)[:500] for key, value in values.items()}
+        values = self._listed[spec.id].parameters | values | KINDS[spec.stage].parameters(spec)
+        return {_key(key): str(value)[:500] for key, value in values.items() if value is not None}
 
     def tags(self, trial: str) -> dict[str, str]:
         """What another edit of the sweep file may change."""
-        if trial not in self._rows:
-            name = self._experts[trial].name
-            return {"trial": trial, "study": "experts", "mlflow.runName": f"expert {name}"[:200]}
-        rows, mixture = self._rows[trial], "+".join(each.name for each in self._members(trial))
-        columns = rows[0].columns
-        coefficient = "" if columns["entropy_coeff"] is None else f" λ={columns['entropy_coeff']:g}"
-        options = str(columns["objective_options"])
-        objective = f"{columns['objective']}({options})" if options else columns["objective"]
-        name = f"{columns['role']} {objective}{coefficient} s{columns['seed']} {mixture}"
-        studies = ", ".join(dict.fromkeys(row.study for row in rows))
-        tags = {"study": studies[:2000], "mixture": mixture[:2000], "rule": str(columns["rule"])}
-        if options:
-            tags["objective_options"] = options[:2000]
-        return tags | {"trial": trial, "mlflow.runName": name[:200]}
+        listed = self._listed[trial]
+        tags = listed.tags | {"study": ", ".join(self._studies[trial])}
+        tags = {key: value[:2000] for key, value in tags.items() if value}
+        return tags | {"trial": trial, "mlflow.runName": listed.name[:200]}
 
     def fingerprint(self, record: Record) -> str:
         """Changes whenever the run's numbers would."""
-        if record.id not in self._rows:
-            return digest_of([record.checksum, self._experts[record.id].columns])[:16]
-        members = [member.model_dump() for member in self._members(record.id)]
-        return digest_of([record.checksum, members, self.plan.analysis.model_dump()])[:16]
+        listed = self._listed[record.id]
+        members = [member.model_dump() for member in listed.members]
+        analysis = self.plan.analysis.model_dump() if members else None
+        return digest_of([record.checksum, without_nan(dict(listed.measures)), members, analysis])[
+            :16
+        ]
 
     def curves(self, spec: TrialSpec, points: Iterable[Mapping[str, float]]) -> Points:
         """The same epochs, whether the points come live or from the store."""
-        names: dict[str, str] = {}
-        if spec.id in self._rows:
-            for member in self._members(spec.id):
-                at = spec.teachers.index(member.language)
-                names |= {
-                    f"{of}_{at}": _key(f"{of}/{member.name}") for of in ("accuracy", "weight")
-                }
+        names = {
+            f"{of}_{spec.teachers.index(member.language)}": _key(f"{of}/{member.name}")
+            for member in self._listed[spec.id].members
+            for of in ("accuracy", "weight")
+        }
+        if names:
+            names["topsim"] = "sample_topsim"
         last, every = spec.epochs, spec.evaluate_every
         stride = every * math.ceil(last / every / POINTS_PER_CURVE)
         return {
-            (names.get(metric, "sample_topsim" if metric == "topsim" else metric), epoch): value
+            (names.get(metric, metric), epoch): value
             for point in points
             for metric, value in point.items()
-            if (epoch := int(point["epoch"])) % stride == 0 or epoch == last or metric == "topsim"
-            if metric != "epoch" and math.isfinite(value)
+            # Topsim and a population's rounds are sparse as it is.
+            if (epoch := int(point["epoch"])) % stride == 0
+            or epoch == last
+            or metric == "topsim"
+            or "round" in point
+            # A population's members, whose curves have a slash, would be thousands of metrics.
+            if metric != "epoch" and "/" not in metric and math.isfinite(value)
         }
 
     def final(self, record: Record) -> Points | None:
         """Curves and statistics; None while one of the trial's experts is missing."""
-        spec = record.trial_spec
-        values: dict[str, Scalar] = dict(record.summary.values)
-        if record.id in self._rows:
-            members = self._members(record.id)
+        spec, listed = record.trial_spec, self._listed[record.id]
+        values: dict[str, Scalar] = {**record.summary.values, "seconds": record.provenance.seconds}
+        if members := listed.members:
             if (outcome := self._outcomes.of(record, members)) is None:
                 return None
-            curves, ranks = outcome.curves, enumerate(outcome.weights)
             values = {**outcome.statistics, **mixture_shape(members)}
-            values |= {f"weight/rank_{rank}": weight for rank, weight in ranks}
-        else:
-            curves, columns = record.curves(), self._experts[record.id].columns
-            values = values | {name: columns.get(name) for name in self.plan.measures}
-            values["seconds"] = record.provenance.seconds
+            values |= {f"weight/rank_{rank}": each for rank, each in enumerate(outcome.weights)}
+        curves = record.curves()
         rows = zip(*(column.tolist() for column in curves.values()), strict=True)
         points = (dict(zip(curves, row, strict=True)) for row in rows)
         return self.curves(spec, points) | {
             (_key(name), spec.epochs): float(value)
-            for name, value in values.items()
+            for name, value in {**values, **listed.measures}.items()
             if isinstance(value, int | float) and math.isfinite(value)
         }
 
-    def _members(self, trial: str) -> list[Member]:
-        return self.plan.mixtures[self._rows[trial][0].mixture]
+
+def _listings(plan: Plan) -> Iterator[tuple[str, str, _Listed]]:
+    """Each trial's id, with each study that has it."""
+    for expert in plan.experts:
+        measures = {name: expert.columns.get(name) for name in plan.measures}
+        yield expert.trial, "experts", _Listed(f"expert {expert.name}", {}, measures=measures)
+    for each in plan.population_trials:
+        label, tags, parameters = _objective(each)
+        yield each.trial, each.study, _Listed(f"{each.study} {label}", tags, parameters)
+    for row in plan.trials:
+        members, (label, tags, parameters) = plan.mixtures[row.mixture], _objective(row)
+        mixture = "+".join(member.name for member in members)
+        tags |= {"mixture": mixture, "rule": str(row.columns["rule"])}
+        if row.probe:
+            yield row.probe, row.study, _Listed(f"probe of {label} {mixture}", tags)
+        shape = mixture_shape(members)
+        for key in ("topsim_spread", "topsim_skew"):
+            parameters[key] = round(shape[key], 6) + 0.0 if math.isfinite(shape[key]) else None
+        measures = {f"imitator_{name}": value for name, value in row.measures.items()}
+        name = f"{row.columns['role']} {label} {mixture}"
+        if members[0].share:
+            tags["shares"] = str(row.columns["shares"])
+        yield row.trial, row.study, _Listed(name, tags, parameters, measures, members)
+
+
+def _objective(
+    row: PlannedTrial | PlannedPopulation,
+) -> tuple[str, dict[str, str], dict[str, JsonValue]]:
+    """A label for the run's name, and its tags and parameters."""
+    use, coefficient = row.columns["objective"], row.columns["entropy_coeff"]
+    options = str(row.columns["objective_options"])
+    label = f"{use}({options})" if options else str(use)
+    label += "" if coefficient is None else f" λ={coefficient:g}"
+    parameters = row.options | {"objective": use, "entropy_coeff": coefficient}
+    return f"{label} s{row.columns['seed']}", {"objective_options": options}, parameters
 
 
 def _key(name: str) -> str:

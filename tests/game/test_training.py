@@ -12,7 +12,7 @@ from ray_imitation.game.weights import sender_weights
 from ray_imitation.game.world import zero_shot_objects
 from ray_imitation.metrics import topsim
 from ray_imitation.spec.grid import load_sweep
-from tests.support.trials import DEVICES, expert_job, finish, imitation_job, trainer_of
+from tests.support.trials import DEVICES, expert_job, finish, imitation_job, trained, trainer_of
 
 SHORT = {"epochs": 6, "evaluate_every": 2}
 JOBS = {
@@ -26,13 +26,6 @@ JOBS = {
 def without_provenance(files):
     record = json.loads(files["record.json"])
     return record["summary"], record["files"]
-
-
-def trained(job, device="cpu"):
-    training = trainer_of(job, device)
-    while not training.finished:
-        training.advance()
-    return training
 
 
 @pytest.mark.parametrize("device", DEVICES)

@@ -12,6 +12,7 @@ from ray_imitation.spec.grid import load_sweep
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 DEVICES = ["cpu", pytest.param("cuda", marks=needs_gpu)]
+HERE = {"in_process": True, "tracking_uri": "none"}  # for run_sweep
 
 
 def smoke_with(**sections):
@@ -45,6 +46,13 @@ def random_language(expert_set, seed):
 
 def trainer_of(job, device="cpu"):
     return start_trainer(job, job.backend, device)
+
+
+def trained(job, device="cpu"):
+    trainer = trainer_of(job, device)
+    while not trainer.finished:
+        trainer.advance()
+    return trainer
 
 
 def finish(job, has_gpu=False):

@@ -1,0 +1,89 @@
+"""Who does what, and when, in a population. Every draw follows from the seed and the moment."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ray_imitation.game.world import seeded_integers
+from ray_imitation.spec.trials import Schedule
+
+Step = Literal["imitate", "warm up", "play"]
+
+
+@dataclass(frozen=True)
+class Moment:
+    """One epoch of the schedule."""
+
+    round: int  # 0 is the first play
+    step: Step
+    begins_round: bool
+    ends_imitation: bool
+    ends_round: bool
+
+
+@dataclass(frozen=True)
+class Rounds:
+    schedule: Schedule
+    seed: int
+
+    def moment(self, epochs_before: int) -> Moment:
+        schedule = self.schedule
+        if epochs_before < schedule.first_play:
+            return Moment(0, "play", False, False, epochs_before + 1 == schedule.first_play)
+        before, at = divmod(epochs_before - schedule.first_play, schedule.round_epochs)
+        imitation = schedule.imitation_epochs
+        later: Step = "warm up" if at < imitation + schedule.warm_up else "play"
+        step: Step = "imitate" if at < imitation else later
+        return Moment(
+            before + 1, step, at == 0, at + 1 == imitation, at + 1 == schedule.round_epochs
+        )
+
+    def newcomers(self, round_: int, accuracies: Sequence[float]) -> list[int]:
+        """`accuracies` are the pairs' on the training objects, at the end of the round before."""
+        size = self.schedule.size
+        return {
+            "oldest": [(round_ - 1) % size],
+            "random": self._order(size, "newcomer", round_)[:1].tolist(),
+            "worst": [int(np.argmin(accuracies))],
+            "all": list(range(size)),
+            "nobody": [],
+        }[self.schedule.replace.who]
+
+    def teachers(self, round_: int, accuracies: Sequence[float]) -> dict[int, list[int]]:
+        """Each student's teachers."""
+        imitate, everyone = self.schedule.imitate, list(range(self.schedule.size))
+        if imitate is None:
+            return {}
+        students = everyone if imitate.students == "all" else self.newcomers(round_, accuracies)
+        return {
+            student: {
+                "all": everyone,
+                "best": [int(np.argmax(accuracies))],
+                "random": self._order(len(everyone), "teacher", round_, student)[:1].tolist(),
+                "predecessor": [student],
+            }[imitate.teachers]
+            for student in students
+        }
+
+    def shown(self, round_: int, objects: int) -> NDArray[np.int64] | None:
+        """The rows of the training objects that students see; None for all."""
+        share = self.schedule.imitate.share if self.schedule.imitate else 1
+        if share == 1:
+            return None
+        return self._order(objects, "shown", round_)[: max(1, round(share * objects))]
+
+    def pairs(self, epoch: int) -> list[tuple[int, int]]:
+        """Each Sender with the Receiver that it meets. Every Receiver meets one Sender."""
+        size = self.schedule.size
+        if self.schedule.pairing == "all":
+            return list(enumerate(self._order(size, "pairs", epoch).tolist()))
+        # On a ring, all turn to the same side, or to their own Receiver.
+        turn = int(self._order(3, "turn", epoch)[0]) - 1 if self.schedule.pairing == "ring" else 0
+        return [(sender, (sender + turn) % size) for sender in range(size)]
+
+    def _order(self, count: int, *key: object) -> NDArray[np.int64]:
+        lots = seeded_integers("population", self.seed, *key).random_raw(count)
+        return np.argsort(lots, kind="stable")

@@ -1,0 +1,119 @@
+"""The trials of one cell of a study: an imitator for each mixture and seed, and its probe."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ray_imitation.errors import InputError
+from ray_imitation.planning.listings import Listing, Mixture, Planned
+from ray_imitation.planning.mixtures import among, draw_mixtures, needs_ranking, with_shares
+from ray_imitation.planning.objective_columns import ObjectiveColumns
+from ray_imitation.planning.teachers import Teacher, Teachers
+from ray_imitation.spec import limits
+from ray_imitation.spec.grid import Sweep
+from ray_imitation.spec.points import describe
+from ray_imitation.spec.studies import Cell, Study
+from ray_imitation.spec.trials import ImitationSpec, Scalar
+from ray_imitation.store.folder import Store
+from ray_imitation.store.records import WEIGHTS
+
+Pool = tuple[Teacher, ...]
+
+
+class Imitations:
+    """A plan is resolved again and again as it grows, so this keeps what it has worked out."""
+
+    def __init__(
+        self, sweep: Sweep, store: Store, teachers: Teachers, notices: list[str], dry: bool
+    ) -> None:
+        self._sweep, self._store, self._teachers = sweep, store, teachers
+        self._notices, self._dry = notices, dry
+        self._objectives, self._overridden = ObjectiveColumns(sweep), sweep.overridden
+        self._has_shares = any(study.written.shares for study in sweep.studies)
+        self._mixtures: dict[tuple[str, Pool, bool], list[Mixture]] = {}
+        self._rows: dict[tuple[object, ...], list[Listing]] = {}
+
+    def absent(self, study: Study, pool: Pool) -> set[str]:
+        """The trials that must finish before this study's mixtures can be drawn."""
+        chosen = among(study, pool)
+        return {each.trial for each in chosen if not self._teachers.is_known(each)}
+
+    def mixtures(self, study: Study, pool: Pool, known: bool) -> list[Mixture]:
+        key = (study.name, pool, known)
+        if key not in self._mixtures:
+            chosen = among(study, pool)
+            measured = not self._dry or needs_ranking(study, len(chosen))
+            teachers = self._teachers
+            table = teachers.table(chosen, measured) if known else teachers.made_up_table(chosen)
+            try:
+                notices = self._notices if known else []
+                drawn = draw_mixtures(study, table, self._sweep.code, known, notices)
+            except InputError as error:
+                if any(each.source != "imitator" for each in pool):
+                    raise
+                raise InputError(
+                    f"{error} (They are the generation before: one for each mixture and seed.)"
+                ) from None
+            self._mixtures[key] = with_shares(study, drawn)
+        return self._mixtures[key]
+
+    def rows(self, study: Study, cell: Cell, pool: Pool, generation: int) -> list[Listing]:
+        known = not self.absent(study, pool)
+        settings = (repr(cell.changes), cell.role, repr(cell.objective), cell.epochs)
+        key = (study.name, cell.expert_set.name, *settings, repr(cell.columns(self._overridden)))
+        if (*key, generation, pool, known) not in self._rows:
+            rows = self._listed(study, cell, self.mixtures(study, pool, known), generation)
+            self._rows[*key, generation, pool, known] = list(rows)
+        return self._rows[*key, generation, pool, known]
+
+    def add_probes(self, cell: Cell, rows: list[Listing], planned: Planned) -> None:
+        if cell.study.probe is None or cell.role != "sender":
+            return
+        absent = {row.spec.id for row in rows if not self._store.get(row.spec.id)}
+        for row in rows:
+            assert isinstance(row.spec, ImitationSpec)
+            record = self._store.get(row.spec.id)
+            language = (record and record.summary.language) or ""
+            spec = cell.probe_spec(row.spec, language, cell.study.probe.epochs)
+            limits.check_batch(spec, f"studies.{row.study}.probe")
+            if record and not self._store.get(spec.id) and not (record.folder / WEIGHTS).exists():
+                planned.problems.append(
+                    f"studies.{row.study}.probe: needs the imitators' weights, and some were "
+                    "deleted. Delete those trials' folders too, and they are trained again."
+                )
+                continue
+            columns = row.columns | {"role": "probe", "epochs": spec.epochs}
+            planned.add([replace(row, spec=spec, columns=columns)], set() if record else absent)
+
+    def _listed(
+        self, study: Study, cell: Cell, mixtures: list[Mixture], generation: int
+    ) -> Iterator[Listing]:
+        objective, options = self._objectives.of(cell.objective)
+        shared: dict[str, Scalar] = {
+            "role": cell.role,
+            **objective,
+            "epochs": cell.epochs,
+            "generation": generation,
+            "rank_by": study.written.rank_by,
+            **cell.expert_set.axes,
+            **cell.columns(self._overridden),
+        }
+        inherited = {**cell.expert_set.columns, **options, "study": study.name}
+        for mixture in mixtures:
+            shares = [member.share for member in mixture.members if member.share]
+            languages = [member.language for member in mixture.members]
+            specs = cell.specs(languages, generation, shares)
+            limits.check_batch(specs[0], f"studies.{study.name}")
+            share_columns = _share_columns(shares, len(languages)) if self._has_shares else {}
+            changes = cell.changes | ({"shares": share_columns["shares"]} if shares else {})
+            own = share_columns | {"variant": describe(changes), "k": len(languages)}
+            own |= {"rule": mixture.rule, "evaluate_every": specs[0].evaluate_every}
+            names = {"mixture": "+".join(member.name for member in mixture.members)}
+            for spec in specs:
+                columns = shared | own | {"seed": spec.seed}
+                if not self._sweep.excluded.matches(inherited | names | columns):
+                    yield Listing(spec, study.name, cell.expert_set.name, columns, options, mixture)
+
+
+def _share_columns(shares: list[float], k: int) -> dict[str, Scalar]:
+    shares = shares or [float(f"{1 / k:.12g}")] * k
+    return {"shares": " ".join(f"{share:g}" for share in shares), "top_share": shares[-1]}

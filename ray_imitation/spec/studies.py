@@ -1,0 +1,146 @@
+"""A study's axes, multiplied out into cells."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from ray_imitation.errors import InputError, suggestion
+from ray_imitation.spec import limits, schema
+from ray_imitation.spec.components import OBJECTIVE, RULE, expand
+from ray_imitation.spec.expert_sets import ExpertSet
+from ray_imitation.spec.plugin_code import PluginCode
+from ray_imitation.spec.points import (
+    Point,
+    SettingKey,
+    agent_at,
+    column,
+    crossed,
+    imitator_column,
+    points_of,
+    shown,
+    training_at,
+)
+from ray_imitation.spec.trials import AgentSpec, Component, ImitationSpec, ProbeSpec, Role, Scalar
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A study's imitators but for their experts and seed."""
+
+    study: schema.StudySection
+    expert_set: ExpertSet
+    point: Point
+    role: Role
+    objective: Component
+    epochs: int
+
+    @property
+    def agent(self) -> AgentSpec:
+        return agent_at(self.point, self.role)
+
+    @property
+    def changes(self) -> dict[str, Scalar]:
+        """The settings in which the imitator differs from its experts."""
+        other = "receiver_layer_norm" if self.role == "sender" else "sender_layer_norm"
+        changed = [key for key, value in self.point.items() if value != self.expert_set.point[key]]
+        return {column(key): shown(self.point[key]) for key in changed if key[1] != other}
+
+    def columns(self, settings: Sequence[SettingKey]) -> dict[str, Scalar]:
+        return {imitator_column(key): shown(self.point[key]) for key in settings}
+
+    def specs(
+        self, languages: Sequence[str], generation: int, shares: Sequence[float] = ()
+    ) -> list[ImitationSpec]:
+        world = self.expert_set.world
+        sample = min(self.study.topsim_sample, world.train_size) if self.role == "sender" else 0
+        by_language = [share for _, share in sorted(zip(languages, shares, strict=False))]
+        spec = ImitationSpec(
+            world=world,
+            training=training_at(self.point),
+            epochs=self.epochs,
+            evaluate_every=self.study.evaluate_every or (1 if len(languages) == 1 else 10),
+            role=self.role,
+            agent=self.agent,
+            objective=self.objective,
+            languages=tuple(sorted(languages)),
+            topsim_sample=sample,
+            generation=generation,
+            shares=tuple(by_language) if len(set(shares)) > 1 else None,
+            seed=0,
+        )
+        return [spec.model_copy(update={"seed": seed}) for seed in self.study.seeds]
+
+    def probe_spec(self, imitator: ImitationSpec, language: str, epochs: int) -> ProbeSpec:
+        """The Receiver is of the experts' sort, so that every imitator meets the same one."""
+        expert = self.expert_set.expert_spec(imitator.seed)
+        return ProbeSpec(
+            world=expert.world,
+            training=expert.training,
+            receiver=expert.receiver,
+            held_out_limit=expert.held_out_limit,
+            sender=imitator.agent,
+            imitator=imitator.id,
+            language=language,
+            epochs=epochs,
+            evaluate_every=1,
+            seed=imitator.seed,
+        )
+
+
+@dataclass(frozen=True)
+class Study:
+    name: str
+    written: schema.StudySection
+    rules: list[Component]
+    objectives: list[Component]
+    overrides: list[Point]
+    candidates: tuple["Study", ...] = ()  # of a search: the study at each of the drawn settings
+
+    @property
+    def size(self) -> int:
+        """At most this many trials for each mixture of each set of experts, in one generation."""
+        study = self.written
+        axes = (study.role, self.objectives, study.epochs, study.seeds, self.overrides)
+        searched = 2 * len(self.candidates) or 1
+        return math.prod(map(len, axes)) * searched * max(len(study.shares), 1)
+
+    def cells(self, expert_set: ExpertSet) -> Iterator[Cell]:
+        axes = (self.overrides, self.written.role, self.objectives, self.written.epochs)
+        for point, role, objective, epochs in itertools.product(*axes):
+            yield Cell(self.written, expert_set, expert_set.point | point, role, objective, epochs)
+
+
+def study_of(
+    name: str, written: schema.StudySection, file: schema.SweepFile, code: PluginCode
+) -> Study:
+    where = f"studies.{name}"
+    if written.generations > 1 and written.role != ["sender"]:
+        raise InputError(f"{where}.generations: only Senders can be imitated; use `role: sender`")
+    if written.probe and "sender" not in written.role:
+        raise InputError(f"{where}.probe: only a Sender has a language to probe")
+    if written.search and written.generations > 1:
+        raise InputError(f"{where}.search: cannot be used with `generations`")
+    if written.topsim_sample in (1, 2):
+        raise InputError(f"{where}.topsim_sample: must be 0, for none, or at least 3")
+    if written.experts_from is not None:
+        earlier = itertools.takewhile(lambda other: other[0] != name, file.studies.items())
+        senders = [key for key, other in earlier if "sender" in other.role and not other.search]
+        if written.experts_from not in (known := [*senders, *file.populations]):
+            raise InputError(
+                f"{where}.experts_from: name an earlier study of Senders that is no search, or "
+                f"a population. {suggestion(written.experts_from, known)}"
+            )
+    overrides = [
+        points_of(part, getattr(written, part), code, f"{where}.")
+        for part in ("agents", "training")
+    ]
+    study = Study(
+        name,
+        written,
+        expand(RULE, written.mixtures, code, f"{where}.mixtures"),
+        expand(OBJECTIVE, written.objective, code, f"{where}.objective"),
+        crossed(overrides, where),
+    )
+    limits.check_grid(study.size, where)
+    return study

@@ -1,0 +1,156 @@
+import dataclasses
+import json
+from collections import Counter
+from itertools import combinations
+
+import numpy as np
+import pytest
+import torch
+
+from ray_imitation.execution.protocol import Job
+from ray_imitation.execution.worker import TrialRun
+from ray_imitation.game.round_measures import agreement
+from ray_imitation.game.rounds import Rounds
+from ray_imitation.game.world import generalization_objects
+from tests.support.trials import expert_job, finish, smoke_with, trained, trainer_of
+
+IMITATE = {"objective": {"use": "reinforce", "entropy_coeff": 0.1}, "epochs": 2}
+
+
+def population_job(sections=None, **settings):
+    written = {"size": 3, "first_play": 3, "rounds": 2, "play": 2} | settings
+    sweep = smoke_with(populations={"own": written}, **(sections or {}))
+    (population,) = sweep.populations
+    return Job(population.specs(population.schedules[0], sweep.expert_sets[0])[0], code=sweep.code)
+
+
+def rounds_of(**settings):
+    return Rounds(population_job(**settings).spec.schedule, seed=0)
+
+
+def same(one, other):
+    return one.keys() == other.keys() and all(torch.equal(one[key], other[key]) for key in one)
+
+
+def changed_by_an_epoch(trainer):
+    before = trainer.weights()
+    trainer.advance()
+    after = trainer.weights()
+    return {key.partition(".")[0] for key in before if not torch.equal(before[key], after[key])}
+
+
+def test_one_pair_with_no_rounds_trains_as_an_expert_does():
+    shuffled = {"training": {"shuffle": True}}
+    expert = trained(expert_job(experts={"epochs": 7}, **shuffled))
+    pair = trained(population_job(shuffled, size=1, first_play=7, rounds=0))
+    assert same(expert.weights(), {k.replace("0.", ".", 1): v for k, v in pair.weights().items()})
+    values, (point,) = expert.finish().summary.values, pair.curve
+    for name in ("topsim", "validation_object_accuracy", "generalization_attribute_accuracy"):
+        assert point[name] == pytest.approx(values[name], nan_ok=True)
+
+
+@pytest.mark.parametrize("pairing", ["own", "all", "ring"])
+def test_rounds_in_which_nothing_changes_are_plain_play(pairing):
+    rounds = population_job(replace={"who": "nobody"}, warm_up=5, pairing=pairing)
+    plain = population_job(first_play=7, rounds=0, pairing=pairing)
+    assert same(trained(rounds).weights(), trained(plain).weights())
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"replace": {"who": "worst"}, "imitate": IMITATE | {"share": 0.5}, "warm_up": 1},
+        {"imitate": IMITATE | {"teachers": "best", "students": "all"}, "pairing": "all"},
+    ],
+)
+def test_a_population_resumed_after_every_epoch_ends_the_same(settings):
+    job = dataclasses.replace(population_job(size=2, **settings), checkpoint_seconds=1e-9)
+    whole = json.loads(finish(job)["record.json"])
+    for _ in range(job.spec.epochs):
+        job = dataclasses.replace(job, checkpoint=TrialRun(job).advance(0).checkpoint)
+    resumed = json.loads(finish(job)["record.json"])
+    assert len(resumed["provenance"]["resumed_at"]) == job.spec.epochs
+    for name in ("weights.safetensors", "curves.parquet", "outputs.parquet"):
+        assert resumed["files"][name] == whole["files"][name]
+
+
+def test_each_step_of_a_round_trains_only_its_own_agents():
+    trainer = trainer_of(population_job(first_play=1, imitate=IMITATE, warm_up=1, play=1))
+    everyone = set(trainer.agents)
+    assert [changed_by_an_epoch(trainer) for _ in range(7)] == [
+        everyone,
+        *({"sender0", "receiver0"}, {"sender0"}, {"receiver0"}, everyone),
+        *({"sender1", "receiver1"}, {"sender1"}),
+    ]
+
+
+def test_a_newcomer_starts_afresh_and_learns_the_language_that_its_predecessor_had():
+    imitate = {"teachers": "predecessor", "epochs": 60}
+    trainer = trainer_of(population_job(size=2, first_play=20, rounds=1, imitate=imitate, play=0))
+    for _ in range(20):
+        trainer.advance()
+    old = trainer.messages_for(trainer.one_hots, "sender0")
+    trainer.advance()
+    assert int(trainer.optimizers["sender0"].state_dict()["state"][0]["step"]) == 2
+    assert list(trainer.baselines) == ["play/sender1/loss"]
+    while not trainer.finished:
+        trainer.advance()
+    assert (trainer.messages_for(trainer.one_hots, "sender0") == old).float().mean() > 0.9
+    assert trainer.curve[-1]["weight/0/0"] == 1
+
+
+def test_who_is_replaced_and_who_teaches():
+    accuracies = [0.5, 0.2, 0.9]
+
+    def newcomers(who):
+        return [rounds_of(replace={"who": who}).newcomers(at, accuracies) for at in range(1, 13)]
+
+    assert newcomers("oldest")[:4] == [[0], [1], [2], [0]]
+    assert [newcomers(who)[0] for who in ("worst", "all", "nobody")] == [[1], [0, 1, 2], []]
+    assert {member for (member,) in newcomers("random")} == {0, 1, 2}
+
+    def teachers(**imitate):
+        return rounds_of(imitate=imitate).teachers(2, accuracies)
+
+    assert teachers(teachers="all") == {1: [0, 1, 2]}
+    assert teachers(teachers="predecessor") == {1: [1]}
+    assert teachers(teachers="best", students="all") == {0: [2], 1: [2], 2: [2]}
+
+
+@pytest.mark.parametrize(
+    ("pairing", "met"), [("own", {0}), ("ring", {4, 0, 1}), ("all", set(range(5)))]
+)
+def test_pairings(pairing, met):
+    epochs = list(map(rounds_of(size=5, pairing=pairing).pairs, range(300)))
+    assert all(sorted(receiver for _, receiver in pairs) == [0, 1, 2, 3, 4] for pairs in epochs)
+    counts = Counter(pairs[0][1] for pairs in epochs)
+    assert set(counts) == met
+    assert min(counts.values()) > 0.6 * 300 / len(met)
+
+
+def test_the_objects_shown_are_drawn_anew_each_round():
+    rounds = rounds_of(imitate={"share": 0.25})
+    first, second = (set(rounds.shown(at, 48).tolist()) for at in (1, 2))
+    assert len(first) == len(second) == 12
+    assert first != second
+
+
+def test_agreement_by_hand():
+    languages = np.array([[[1, 2, 3, 0], [4, 0, 0, 0]], [[2, 3, 0, 0], [4, 0, 0, 0]]], np.int16)
+    assert agreement(languages, end_symbol=True) == pytest.approx((2 / 3 + 1) / 2)
+    assert agreement(languages, end_symbol=False) == pytest.approx((2 / 4 + 1) / 2)
+    assert np.isnan(agreement(languages[:1], end_symbol=False))
+
+
+def test_cross_play_equals_a_count_by_hand():
+    trainer = trained(population_job(first_play=40, rounds=0, pairing="all"))
+    objects = trainer.on_device(generalization_objects(trainer.spec.world, 1000))
+    point, matrix = trainer.curve[-1], np.zeros((3, 3))
+    for one, other in np.ndindex(3, 3):
+        said, _ = trainer.agents[f"sender{one}"].speak(trainer.one_hot(objects))
+        heard = trainer.agents[f"receiver{other}"](said).argmax(-1)
+        matrix[one, other] = (heard == objects).all(1).float().mean()
+        assert point[f"cross_play/{one}/{other}"] == matrix[one, other]
+    others = [matrix[a, b] + matrix[b, a] for a, b in combinations(range(3), 2)]
+    assert point["cross_play"] == pytest.approx(sum(others) / 6)
+    assert point["generalization_object_accuracy"] == pytest.approx(np.trace(matrix) / 3)
