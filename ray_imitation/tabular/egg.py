@@ -4,6 +4,7 @@ An Interaction holds a tensor for each of `sender_input`, `receiver_input`, `lab
 `receiver_output` and `message_length`, with a row for each object, and more in `aux_input`.
 """
 
+import os
 import pickle
 import re
 import warnings
@@ -31,11 +32,11 @@ class _Interaction:
 
 def is_saved_by_torch(path: Path) -> bool:
     """By content, since EGG gives its files no suffix. PyTorch before 1.6 wrote bare pickles."""
-    try:
-        with path.open("rb") as file:
-            start = file.read(512) if path.is_file() else b""
-    except OSError:
+    # A pipe can be read only once, and the reader of tables says why a file cannot be read.
+    if not os.access(path, os.R_OK) or not path.is_file():
         return False
+    with path.open("rb") as file:
+        start = file.read(512)
     return bool(re.match(rb"\x80[\x02-\x05]|PK\x03\x04.*data\.pkl", start, re.DOTALL))
 
 

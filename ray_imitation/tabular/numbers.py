@@ -4,9 +4,12 @@ import math
 import re
 from collections.abc import Sequence
 
+from ray_imitation.tabular.names import NUMBER
 from ray_imitation.tabular.sheet import Sheet
 
 _MISSING = {"", "-", "–", "—", "na", "n/a", "n.a.", "#n/a", "nan", "null", "none"}
+# The minus sign, and the full-width digits of East Asian keyboards.
+_ASCII = {ord("−"): ord("-")} | {code + 0xFEE0: code for code in range(ord("+"), ord("9") + 1)}
 _PLAIN = re.compile(r"[+-]?(?:\d+([.,])?\d*|([.,])\d+)(?:e[+-]?\d+)?")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([., '’])\d{3}(?:\1\d{3})*(?:(?!\1)([.,])\d+)?")
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
@@ -30,13 +33,14 @@ def read_numbers(sheet: Sheet, positions: Sequence[int]) -> list[list[float]]:
 
 
 def holds_only_words(sheet: Sheet, position: int) -> bool:
-    """Remarks or labels: some text, and nothing that starts like a number."""
+    """Remarks or labels: no number, and mostly text that does not start like one."""
     texts = {_tidied(row[position]) for row in sheet.rows} - _MISSING
-    return bool(texts) and not any(re.match(r"\W*\d", text) for text in texts)
+    doubtful = [text for text in texts if re.match(r"\W*\d", text)]
+    return 2 * len(doubtful) < len(texts) and not any(map(NUMBER.fullmatch, doubtful))
 
 
 def _tidied(cell: str) -> str:
-    return " ".join(cell.lower().replace("−", "-").split())
+    return " ".join(cell.lower().translate(_ASCII).split())
 
 
 def _decimal_mark(texts: set[str], delimiter: str) -> str | None:

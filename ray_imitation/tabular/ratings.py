@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from ray_imitation.errors import InputError
+from ray_imitation.tabular.attributes import label_key
 from ray_imitation.tabular.names import NUMBER, first_spellings, listed, name_key
 from ray_imitation.tabular.numbers import read_numbers
 from ray_imitation.tabular.sheet import Sheet, read_sheet
@@ -129,13 +130,18 @@ def _read_key(path: Path, encoding: str | None, notices: list[str]) -> dict[str,
     items, systems = (sheet.filled_column(sheet.position(name)) for name in ("item", "system"))
     key: dict[str, str] = {}
     for line, item, system in zip(sheet.lines, items, systems, strict=True):
-        if name_key(key.setdefault(name_key(item), system)) != name_key(system):
+        if name_key(key.setdefault(_item_key(item), system)) != name_key(system):
             raise sheet.error(line, f"item '{item}' has two systems.")
     return key
 
 
+def _item_key(item: str) -> str:
+    """pandas writes item 1 as 1.0."""
+    return name_key(label_key(item))
+
+
 def _look_up(sheet: Sheet, items: list[str], systems: Mapping[str, str]) -> list[str]:
     for line, item in zip(sheet.lines, items, strict=True):
-        if name_key(item) not in systems:
+        if _item_key(item) not in systems:
             raise sheet.error(line, f"item '{item}' is not in the key. Is it this study's key?")
-    return [systems[name_key(item)] for item in items]
+    return [systems[_item_key(item)] for item in items]

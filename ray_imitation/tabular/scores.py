@@ -31,17 +31,16 @@ def read_scores(
     cells, title = [row[names_at] for row in sheet.rows], name_key(sheet.header[names_at])
     numeric = 2 * sum(bool(NUMBER.fullmatch(cell)) for cell in cells) > len(cells)
     counts = ID_NAME.fullmatch(title) or GROUP_NAME.fullmatch(title)
-    may_be_scores = numeric and not counts and not row_names
-    repeated = _repeated_name(sheet, cells)
+    repeated, optional = _repeated_name(sheet, cells), alone and not row_names
     notices = []
-    if alone and not row_names and (repeated or "" in cells):
+    if unnamed := optional and bool(repeated or "" in cells):
         names = [f"line {line}" for line in sheet.lines]
         notices.append("the first column does not name each row, so rows go by their line.")
     elif repeated:
         raise repeated
     else:
         names = sheet.filled_column(names_at, "Every row needs a name.")
-    skipped = set() if alone and may_be_scores else {names_at}
+    skipped = set() if optional and numeric and title and (unnamed or not counts) else {names_at}
     if numeric and skipped and title and not row_names:
         notices.append(f"column '{title}' is taken for the rows' names, and not for scores.")
     others = [at for at in range(start, len(sheet.header)) if at not in skipped]

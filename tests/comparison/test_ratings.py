@@ -74,6 +74,12 @@ def test_answers_come_back_through_the_key(items, tmp_path):
     assert "not in the key" in refusal(*command, "--key", tmp_path / "other" / "key.csv")
 
 
+def test_an_item_written_as_a_float_is_found_in_the_key(tmp_path):
+    key = written(tmp_path / "key.csv", "item,system\n1.0,A\n")
+    answers = written(tmp_path / "answers.csv", "rater,item,score\nann,1,3\n")
+    assert document("ratings", "summarize", answers, "--key", key)["means"] == {"A": {"score": 3}}
+
+
 def test_means_and_counts(tmp_path):
     command = ["ratings", "summarize", written(tmp_path / "ratings.csv", RATINGS)]
     found = document(*command, "--means", means := tmp_path / "means.csv")

@@ -15,6 +15,7 @@ from ray_imitation.metrics import (
     posdis,
     topsim,
 )
+from ray_imitation.metrics.summary import measure_language
 
 MEASURES = (topsim, posdis, bosdis, context_independence)
 RANDOM = np.random.default_rng(0)
@@ -85,6 +86,12 @@ def test_symbols_after_the_end_mark_are_ignored():
     assert measured(messages=ended, eos=0) == expected
     assert measured(messages=["".join(map(str, row)) for row in ended], eos=0) == expected
     assert measured(messages=ended) != expected
+
+
+def test_a_summary_ends_at_the_end_symbol():
+    ended = np.array([[*row, 0, *RANDOM.integers(6, size=4 - len(row))] for row in RAGGED])
+    values, _ = measure_language(MEANINGS, ended, eos=0)
+    assert values == pytest.approx(measure_language(MEANINGS, RAGGED)[0] | {"mean_length": 2.5})
 
 
 def test_padding_is_stripped_from_either_end():

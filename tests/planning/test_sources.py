@@ -8,6 +8,7 @@ import pytest
 
 from ray_imitation import InputError, load_results, run_sweep
 from ray_imitation.planning.expert_sources import import_experts
+from ray_imitation.spec.grid import load_sweep
 from tests.support.trials import smoke_with
 
 
@@ -64,6 +65,32 @@ def test_experts_of_another_world_are_refused(smoke_run):
         imported("shipped")
 
 
+def test_how_many_experts_are_shipped():
+    def shipped(agents=None, **options):
+        sweep = {"experts": {"sources": {"use": "shipped", **options}}, "agents": agents or {}}
+        return import_experts(load_sweep(sweep).expert_sets[0], [])
+
+    assert [expert.name for expert in shipped()] == [f"e{seed:02}" for seed in range(30)]
+    assert [expert.name for expert in shipped(count=2)] == ["e00", "e01"]
+    with pytest.raises(InputError, match=r"`count` is 999, and \d+ experts are shipped"):
+        shipped(count=999)
+    with pytest.raises(InputError, match=r"they need agents\.end_symbol to be false"):
+        shipped({"end_symbol": True}, count=1)
+
+
+def test_synthetic_languages_of_several_lengths():
+    source, ending = {"use": "synthetic", "length": [3, 4]}, {"end_symbol": True}
+    experts = imported(source, agents=ending)
+    assert {each.name: each.summary.values["mean_length"] for each in experts} == {
+        "noise0-length3-s0": 3,
+        "noise0-length4-s0": 4,
+    }
+    with pytest.raises(InputError, match=r"needs agents\.end_symbol"):
+        imported(source)
+    with pytest.raises(InputError, match=r"at most agents\.message_length"):
+        imported(source | {"length": 5}, agents=ending)
+
+
 def test_every_source_in_one_sweep_whose_results_outlive_them(smoke_copy, tmp_path, language):
     language.assign(message="1 1 1 1").to_csv(tmp_path / "constant.csv", index=False)
     sources = [
@@ -73,7 +100,7 @@ def test_every_source_in_one_sweep_whose_results_outlive_them(smoke_copy, tmp_pa
     ]
     experts = {"count": 1, "first_seed": 9, "sources": sources}
     sweep = {"extends": "smoke", "experts": experts, "agents": {"hidden_size": [8, 16]}}
-    assert run_sweep(sweep, tmp_path / "new", tracking_uri="none").complete
+    assert run_sweep(sweep, tmp_path / "new", tracking_uri="none", in_process=True).complete
     original = load_results("smoke", smoke_copy).trials.query("study == 'ease'").set_index("trial")
     shutil.rmtree(smoke_copy)
 

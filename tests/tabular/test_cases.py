@@ -113,7 +113,7 @@ def test_tables_of_runs_need_no_row_names():
     with_topsim = document("correlate", "05_no_row_names.csv")["spearman"]["topsim"]
     assert with_topsim == pytest.approx({"topsim": 1, "accuracy": 0.9515, "posdis": 0.6364}, 1e-4)
     found = document("correlate", "05b_no_row_names_repeats.csv")["spearman"]
-    assert found["noise"] == pytest.approx({"noise": 1, "topsim": -0.8857}, 1e-4)
+    assert found["noise"] == pytest.approx({"speaker": 0.239, "noise": 1, "topsim": -0.8857}, 3e-4)
 
 
 def test_tables_that_are_matched_need_row_names(tmp_path):
