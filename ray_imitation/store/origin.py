@@ -72,7 +72,7 @@ def keep_origin(sweep: Sweep, store: Store) -> Origin:
     name = digest_of(texts)[:16]
     if not (store.root / "sources" / name).is_dir():
         files = {key: text.encode() for key, text in texts.items()}
-        for at, path in enumerate(filter(Path.is_file, [sweep.path] if sweep.path else []), 1):
+        for at, path in enumerate(filter(Path.is_file, sweep.files), 1):
             files[f"as-written/{at}-{path.name}"] = path.read_bytes()
         create_folder(store.root / "sources" / name, files, store.scratch)
     digests = {key: digest_of(text) for key, text in plugins.items()}

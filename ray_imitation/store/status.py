@@ -60,11 +60,17 @@ def _stale(plan: Plan, store: Store) -> set[str]:
         all(teacher_record(store, member.trial, member.language) for member in members)
         for members in plan.mixtures
     ]
-    experts = (
-        each for each in plan.experts if not teacher_record(store, each.trial, each.language)
-    )
-    rows = (row for row in plan.trials if not intact[row.mixture])
-    return set(filter(store.get, {*(each.trial for each in experts), *(row.trial for row in rows)}))
+    stale = {
+        one.trial for one in plan.experts if not teacher_record(store, one.trial, one.language)
+    }
+    for row in plan.trials:
+        if not intact[row.mixture]:
+            stale.add(row.trial)
+        if row.probe and (probe := store.get(row.probe)):
+            (language,) = probe.trial_spec.teachers
+            if row.trial in stale or not teacher_record(store, row.trial, language):
+                stale.add(row.probe)
+    return set(filter(store.get, stale))
 
 
 def status_of(plan: Plan, store: Store) -> Status:
