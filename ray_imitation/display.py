@@ -1,6 +1,6 @@
 """One progress display on standard error: a bar on a terminal, plain lines elsewhere."""
 
-import sys
+import os
 import time
 from types import TracebackType
 
@@ -11,12 +11,26 @@ LINE_SECONDS = 30
 TERMINAL_LINE_SECONDS = 5
 
 
+def silence(descriptor: int) -> None:
+    os.dup2(nowhere := os.open(os.devnull, os.O_RDWR), descriptor)
+    if nowhere != descriptor:
+        os.close(nowhere)
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """Nobody reads on, which is no reason to stop the training."""
+        self.quiet = True
+        silence(self.file.fileno())
+
+
 class Display:
     def __init__(self, quiet: bool = False, plain: bool = False) -> None:
         """`plain` never draws the bar, which would overwrite a debugger's prompt."""
         self._quiet = quiet
-        self._console = Console(stderr=True, highlight=False, markup=False, emoji=False)
-        self._live = not (quiet or plain) and (sys.stderr.isatty() or self._console.is_jupyter)
+        self._console = _Console(stderr=True, highlight=False, markup=False, emoji=False)
+        is_terminal = self._console.file.isatty()
+        self._live = not (quiet or plain) and (is_terminal or self._console.is_jupyter)
         self._bar = Progress(
             SpinnerColumn(),
             BarColumn(bar_width=20),
@@ -28,7 +42,7 @@ class Display:
             redirect_stdout=False,
         )
         self._task = self._bar.add_task("", total=None)
-        self._line_seconds = TERMINAL_LINE_SECONDS if sys.stderr.isatty() else LINE_SECONDS
+        self._line_seconds = TERMINAL_LINE_SECONDS if is_terminal else LINE_SECONDS
         self._said: set[str] = set()
         self._line_at = time.monotonic()
 

@@ -14,11 +14,11 @@ from ray_imitation.display import Display
 from ray_imitation.errors import InputError, SweepError
 from ray_imitation.execution.options import Options
 from ray_imitation.execution.protocol import Workers
-from ray_imitation.execution.ray_client import check_results_outlive_job, cluster
+from ray_imitation.execution.ray_client import Cluster, check_results_outlive_job
 from ray_imitation.spec.grid import Sweep, load_sweep
 from ray_imitation.spec.reading import SweepSource
 from ray_imitation.subprocesses import interruptible
-from ray_imitation.terminal import debugging
+from ray_imitation.terminal import hosting_plug_ins
 
 if TYPE_CHECKING:
     from ray_imitation.analysis.results.frames import Results
@@ -66,7 +66,7 @@ def run_sweep(
     """
     options = Options.among(locals())
     display = Display(quiet, plain=in_process)
-    with debugging(in_process, display.warn):
+    with hosting_plug_ins(in_process, display.warn):
         loaded = load_sweep(sweep, [overrides] if isinstance(overrides, str) else overrides)
         return execute(loaded, Path(out), options, display, "run_sweep() in Python")[0]
 
@@ -141,4 +141,4 @@ def _workers(options: Options, out: Path) -> AbstractContextManager[Workers]:
         from ray_imitation.execution.in_process import in_process
 
         return in_process(options)
-    return cluster(options, out / "logs" / "ray.log")
+    return Cluster(options, out / "logs" / "ray.log")

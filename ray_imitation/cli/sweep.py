@@ -9,13 +9,18 @@ import click
 from ray_imitation.cli.common import (
     choice_option,
     json_option,
-    notice,
     out_option,
     print_findings,
     print_json,
     sweep_argument,
 )
 from ray_imitation.execution.options import BACKENDS, Options
+from ray_imitation.terminal import (
+    hosting_plug_ins,
+    open_closed_streams,
+    output_on_stderr,
+    reader_may_leave,
+)
 
 
 @click.command("sweep")
@@ -67,14 +72,14 @@ def command(
     from ray_imitation.pipeline import execute, prepare
     from ray_imitation.spec.grid import load_sweep
     from ray_imitation.store.folder import Store
-    from ray_imitation.terminal import debugging, output_on_stderr
 
+    open_closed_streams()
     options = Options(**flags)
     display = Display(plain=options.in_process)
     if dry_run:
         from ray_imitation.cli.dry_run import print_dry_run
 
-        with output_on_stderr(), debugging(options.in_process, display.warn):
+        with output_on_stderr(), hosting_plug_ins(options.in_process, display.warn):
             loaded, store = load_sweep(sweep, overrides), Store(out)
             _, planned = prepare(loaded, store, options, display)
         print_dry_run(loaded.name, planned, store, options, as_json)
@@ -82,24 +87,25 @@ def command(
     # Addresses are left out, since this is stored and they may hold passwords.
     words = ["ray-imitation", "sweep", sweep, *(w for each in overrides for w in ("--set", each))]
     try:
-        with output_on_stderr(), debugging(options.in_process, display.warn):
+        with output_on_stderr(), hosting_plug_ins(options.in_process, display.warn):
             loaded = load_sweep(sweep, overrides)
             summary, results = execute(loaded, out, options, display, shlex.join(words))
     except KeyboardInterrupt:
-        notice("Interrupted. Finished trials are kept: run the same command again to go on.")
+        display.warn("Interrupted. Finished trials are kept: run the same command again to go on.")
         raise
     for problem in summary.problems:
-        notice(f"Error: {problem}")
+        display.warn(f"Error: {problem}")
     if summary.failed:
         status = shlex.join(["ray-imitation", "status", summary.name, "--out", str(out)])
         waiting = f", and {summary.missing:,} that need them were not run" * bool(summary.missing)
-        notice(f"{summary.failed:,} failed{waiting}. `{status}` gives the causes.")
-    if as_json:
-        print_json(asdict(summary))
-    else:
-        print_findings(results)
-        counts = (
-            f"{summary.trained:,} trained, {summary.reused:,} reused, {summary.failed:,} failed"
-        )
-        click.echo(f"{summary.trials:,} trials: {counts}.\nReport: {summary.report}")
+        display.warn(f"{summary.failed:,} failed{waiting}. `{status}` gives the causes.")
+    with reader_may_leave():
+        if as_json:
+            print_json(asdict(summary))
+        else:
+            print_findings(results)
+            counts = (
+                f"{summary.trained:,} trained, {summary.reused:,} reused, {summary.failed:,} failed"
+            )
+            click.echo(f"{summary.trials:,} trials: {counts}.\nReport: {summary.report}")
     sys.exit(0 if summary.complete else 1)

@@ -10,8 +10,9 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from ray_imitation.execution.options import Options
-from ray_imitation.execution.protocol import Capacity, Event, Failed, Job, Progress
-from ray_imitation.execution.worker import TrialRun, prepare_process
+from ray_imitation.execution.protocol import Capacity, Event, Failed, Job, Jobs, Progress
+from ray_imitation.execution.trial_run import TrialRun
+from ray_imitation.execution.worker import prepare_process
 
 
 class InProcess:
@@ -23,8 +24,8 @@ class InProcess:
         self._jobs: deque[Job] = deque()
         self._run: TrialRun | None = None
 
-    def send(self, job: Job) -> None:
-        self._jobs.append(job)
+    def send(self, jobs: Jobs) -> None:
+        self._jobs += jobs
 
     def receive(self, seconds: float) -> Event | None:
         if capacity := self._capacity:

@@ -2,9 +2,12 @@
 
 import traceback
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, Self
 
 from ray_imitation.game.trial_io import TrialInputs
+
+# What a full disk, a missing library, a card in a bad state or a node that shuts down raises.
+MACHINE_ERRORS = (OSError, MemoryError, ImportError, RuntimeError, SystemError, SystemExit)
 
 
 @dataclass(frozen=True)
@@ -12,6 +15,14 @@ class Job(TrialInputs):
     backend: str = "auto"
     checkpoint: bytes | None = None
     checkpoint_seconds: float = 60
+
+
+Jobs = tuple[Job, ...]  # the unit of work: one worker trains these together
+
+
+@dataclass(frozen=True)
+class Started:
+    trial: str
 
 
 @dataclass(frozen=True)
@@ -35,18 +46,20 @@ class Finished:
 
 @dataclass(frozen=True)
 class Failed:
-    """The trial raised an error, and would do so again."""
+    """The trial raised an error."""
 
     trial: str
     cause: str
     details: str = ""
+    may_pass_elsewhere: bool = False  # since the fault may be the worker's
 
     @classmethod
-    def of(cls, job: Job, error: BaseException) -> "Failed":
+    def of(cls, job: Job, error: BaseException, may_pass_elsewhere: bool = False) -> Self:
         cause = job.code.blame(error)
         if isinstance(error, ImportError):
             cause += ". Install the same dependencies on every node."
-        return cls(job.spec.id, cause, "".join(traceback.format_exception(error)))
+        details = "".join(traceback.format_exception(error))
+        return cls(job.spec.id, cause, details, may_pass_elsewhere)
 
 
 @dataclass(frozen=True)
@@ -59,7 +72,7 @@ class Lost:
 
 @dataclass(frozen=True)
 class Capacity:
-    slots: int
+    slots: int  # workers at once
     cpus_per_trial: float
     gpus_per_trial: float
     detail: str
@@ -67,6 +80,17 @@ class Capacity:
     @property
     def asked(self) -> str:
         return f"{self.cpus_per_trial:g} CPU and {self.gpus_per_trial:g} GPU"
+
+    @property
+    def description(self) -> str:
+        if not self.slots:
+            return f"Waiting for a node with {self.asked}. Now there are: {self.detail}."
+        return f"Running up to {self.slots} at once, each with {self.asked}."
+
+
+@dataclass(frozen=True)
+class Notice:
+    message: str
 
 
 @dataclass(frozen=True)
@@ -78,13 +102,13 @@ class Refusal:
 
 
 Report = Progress | Finished | Failed
-Event = Report | Lost | Capacity | Refusal
+Event = Report | Started | Lost | Capacity | Notice | Refusal
 
 
 class Workers(Protocol):
     """Where the scheduler's jobs go: Ray, or this process."""
 
-    def send(self, job: Job) -> None: ...
+    def send(self, jobs: Jobs) -> None: ...
 
     def receive(self, seconds: float) -> Event | None:
         """The next event, if there is one within about this long."""

@@ -4,19 +4,22 @@ import os
 import shutil
 import socket
 import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from queue import Empty, SimpleQueue
+from typing import Self
 
 from platformdirs import user_cache_dir
 
 from ray_imitation.errors import InputError
 from ray_imitation.execution.options import Options
-from ray_imitation.execution.protocol import Event, Job, Refusal
+from ray_imitation.execution.protocol import Event, Jobs, Notice, Refusal
 from ray_imitation.subprocesses import Child
 
+MOST_STARTS = 3
 _LONGEST_TEMPORARY_ROOT = 24  # Ray's sockets lie below it, and their paths are limited to 103 bytes
 
 _DEFAULTS = {
@@ -62,24 +65,45 @@ def check_results_outlive_job(out: Path) -> None:
         )
 
 
-@dataclass(frozen=True)
 class Cluster:
-    child: Child
-    events: SimpleQueue[Event]
+    """Starts Tune's process, and again if a busy machine makes a local Ray's start time out."""
 
-    def send(self, job: Job) -> None:
-        self.child.send(job)
+    def __init__(self, options: Options, log: Path) -> None:
+        self._options = replace(options, address=options.address and _reachable(options.address))
+        self._log, self._starts_left = log, 1 if options.address else MOST_STARTS
+        self._ended = Refusal(f"Ray stopped unexpectedly; see {log}.", bad_input=False)
+        self._process = ExitStack()
+
+    def __enter__(self) -> Self:
+        self._starts_left -= 1
+        self._events: SimpleQueue[Event] = SimpleQueue()
+        process = _tune_process(self._options, self._log, self._events, self._ended)
+        self._child = self._process.enter_context(process)
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._process.close()
+
+    def send(self, jobs: Jobs) -> None:
+        self._starts_left = 0
+        self._child.send(jobs)
 
     def receive(self, seconds: float) -> Event | None:
-        with suppress(Empty):
-            return self.events.get(timeout=seconds)
-        return None
+        try:
+            event = self._events.get(timeout=seconds)
+        except Empty:
+            return None
+        if event is self._ended and self._starts_left:
+            self._process.close()
+            self.__enter__()
+            return Notice(f"Ray did not start (see {self._log}), and is started again.")
+        return event
 
 
 @contextmanager
-def cluster(options: Options, log: Path) -> Iterator[Cluster]:
-    options = replace(options, address=options.address and _reachable(options.address))
-    events: SimpleQueue[Event] = SimpleQueue()
+def _tune_process(
+    options: Options, log: Path, events: SimpleQueue[Event], ended: Refusal
+) -> Iterator[Child]:
     root = tempfile.gettempdir()
     scratch = tempfile.mkdtemp(
         prefix="ri-", dir=root if len(os.fsencode(root)) <= _LONGEST_TEMPORARY_ROOT else "/tmp"
@@ -89,12 +113,12 @@ def cluster(options: Options, log: Path) -> Iterator[Cluster]:
         if options.address is None:
             environment = _private(environment, Path(scratch), options)
         log.parent.mkdir(exist_ok=True)
-        ended = Refusal(f"Ray stopped unexpectedly; see {log}.", bad_input=False)
-        with log.open("wb") as output:
+        with log.open("ab", buffering=0) as output:
+            output.write(f"=== Ray started on {time.asctime()} ===\n".encode())
             child = Child("ray_imitation.execution.tune_main", environment, output, events, ended)
         try:
             child.send(options)
-            yield Cluster(child, events)
+            yield child
         finally:
             child.close(patience=8)
     finally:

@@ -1,21 +1,25 @@
-"""In the driver: hands missing trials to the workers, longest first, and commits what returns."""
+"""In the driver: hands missing trials to the workers, and commits or retries what comes back."""
 
-import heapq
 import time
 from collections import Counter
+from dataclasses import dataclass, field
 
 from ray_imitation.display import Display
 from ray_imitation.errors import InputError, SweepError
+from ray_imitation.execution.backlog import Backlog
 from ray_imitation.execution.options import Options
 from ray_imitation.execution.progress import Forecast
 from ray_imitation.execution.protocol import (
     Capacity,
+    Event,
     Failed,
     Finished,
     Job,
     Lost,
+    Notice,
     Progress,
     Refusal,
+    Started,
     Workers,
 )
 from ray_imitation.planning.cost import duration, trial_seconds
@@ -24,8 +28,17 @@ from ray_imitation.store.plans import save_plan
 from ray_imitation.tracking.client import Tracker
 
 MOST_LOSSES = 4  # in a row, with no checkpoint between them
+MOST_ERRORS = 3  # that may be a worker's fault, likewise
+SILENCE_SECONDS = 120  # beyond the time for some epochs, after which a trial is named as hung
 _STATUS_SECONDS = 1.0
 _PATIENCE_SECONDS = 60
+
+
+@dataclass
+class _Running:
+    patience: float
+    epoch: int = 0
+    heard_at: float = field(default_factory=time.monotonic)
 
 
 class Scheduler:
@@ -36,27 +49,24 @@ class Scheduler:
         self.command, self.options = command, options
         self.tracker, self.display = tracker, display
         self.trained: set[str] = set()
-        self.epochs_trained = 0
         self.failed: dict[str, str] = {}
-        self._queue: list[tuple[bool, float, str]] = []
-        self._sent: dict[str, int | None] = {}  # the epoch, once it is under way
-        self._forecast = Forecast()
+        self.epochs_trained = 0
+        self._backlog, self._forecast = Backlog(), Forecast()
+        self._running: dict[str, _Running] = {}
         self._losses: Counter[str] = Counter()
+        self._errors: Counter[str] = Counter()
         self._capacity: Capacity | None = None
         self._shown_at = self._heard_at = time.monotonic()
         self._replan()
 
     @property
     def has_work(self) -> bool:
-        return bool(self._queue or self._sent)
+        return bool(self._backlog.specs)
 
     def run(self, workers: Workers) -> None:
         while self.has_work:
-            if self._capacity:
-                # Pending trials let Tune reuse a worker, and tell an autoscaler to grow.
-                slots = self._capacity.slots
-                while self._queue and len(self._sent) < slots + max(2, slots // 2):
-                    workers.send(self._job(heapq.heappop(self._queue)[2]))
+            while self._capacity and (trials := self._backlog.take(self._capacity)):
+                workers.send(tuple(map(self._job, trials)))
             if event := workers.receive(_STATUS_SECONDS):
                 self._handle(event)
                 self._heard_at = time.monotonic()
@@ -67,34 +77,32 @@ class Scheduler:
         self.planned = planned = self.planner.resolve()
         self.plan = self.planner.plan(planned, self.command)
         self.planner.teachers.save_measures()
-        save_plan(self.plan, self.store)
-        self.tracker.replan(self.plan)
-        for notice in self.plan.notices:
+        for notice in save_plan(self.plan, self.store, self.planner.sweep) + self.plan.notices:
             self.display.warn(notice)
-        backend, awaited = self.options.backend, set().union(*planned.awaited)
-        waiting = [trial_seconds(spec, backend) for spec in planned.waiting_specs().values()]
-        self._forecast.unplanned, costs = sum(waiting), self._forecast.costs
+        self.tracker.replan(self.plan)
+        self._awaited = [left for each in planned.awaited if (left := each - self.failed.keys())]
+        backend, awaited = self.options.backend, set().union(*self._awaited)
+        waiting = planned.waiting_specs().values()
+        self._forecast.unplanned = sum(trial_seconds(spec, backend) for spec in waiting)
         for trial, spec in planned.specs.items():
-            if trial in costs or trial in self.failed or self.store.get(trial):
+            if trial in self._backlog.specs or trial in self.failed or self.store.get(trial):
                 continue
             if cause := self.store.damaged.get(trial):
                 aside = self.store.set_aside(trial)
                 self.display.warn(f"{spec.label} is damaged ({cause}). It is set aside as {aside}.")
             self.store.discard(f"failures/{trial}")
-            costs[trial] = trial_seconds(spec, backend)
-            heapq.heappush(self._queue, (trial not in awaited, -costs[trial], trial))
+            self._forecast.costs[trial] = cost = trial_seconds(spec, backend)
+            self._backlog.add(spec, cost, is_awaited=trial in awaited)
 
     def _job(self, trial: str) -> Job:
-        self._sent[trial] = None
-        inputs = self.planner.inputs_of(self.planned.specs[trial])
         return Job(
-            **vars(inputs),
+            **vars(self.planner.inputs_of(self._backlog.specs[trial])),
             backend=self.options.backend,
             checkpoint=self.store.checkpoint(trial),
             checkpoint_seconds=self.options.checkpoint_seconds,
         )
 
-    def _handle(self, event: object) -> None:
+    def _handle(self, event: Event) -> None:
         if isinstance(event, Progress | Finished):
             self.epochs_trained += event.epochs_trained
             if event.notice:
@@ -102,75 +110,95 @@ class Scheduler:
         match event:
             case Refusal(message, bad_input):
                 raise InputError(message) if bad_input else SweepError(message)
+            case Notice(message):
+                self.display.warn(message)
             case Capacity():
-                self._resize(event)
-            case Progress(trial) if trial in self._sent:
-                if event.checkpoint:
-                    self.store.save_checkpoint(trial, event.checkpoint)
-                    del self._losses[trial]
-                self._sent[trial] = event.epoch
-                self._forecast.advance(event, self.planned.specs[trial].epochs)
-                self.tracker.progress(self.planned.specs[trial], event.points)
-            case Finished(trial, files) if trial in self._sent:
-                self._commit(trial, files)
-            case Failed(trial, cause, details) if trial in self._sent:
-                self._fail(trial, cause, details)
-            case Lost(trial, cause) if trial in self._sent:
-                self._retry(trial, cause)
+                self._capacity = event
+                self.display.say(event.description)
+            case _ if event.trial not in self._backlog.sent:
+                pass
+            case Started(trial):
+                self._hear_from(trial, epoch=0)
+            case Progress():
+                self._follow(event)
+            case Finished(trial, files):
+                spec = self._backlog.specs[trial]
+                record = self.store.commit(trial, spec.label, files)
+                self.trained.add(trial)
+                self.tracker.finished(spec)
+                self._close(trial, record.provenance.seconds)
+            case Failed(trial, cause, details, may_pass_elsewhere):
+                self._errors[trial] += 1
+                if may_pass_elsewhere and self._errors[trial] < MOST_ERRORS:
+                    self._retry(trial, f"raised {cause.splitlines()[0]}. Its worker is replaced")
+                else:
+                    self._fail(trial, cause, details)
+            case Lost(trial, cause):
+                self._losses[trial] += 1
+                if (losses := self._losses[trial]) < MOST_LOSSES:
+                    self._retry(trial, "lost its worker")
+                else:
+                    self._fail(
+                        trial, f"its process died {losses} times in a row. Ray said: {cause}"
+                    )
 
-    def _resize(self, capacity: Capacity) -> None:
-        self._capacity, asked = capacity, capacity.asked
-        if capacity.slots:
-            self.display.say(f"Running up to {capacity.slots} at once, each with {asked}.")
-        else:
-            self.display.say(f"Waiting for a node with {asked}. Now there are: {capacity.detail}.")
+    def _follow(self, report: Progress) -> None:
+        trial, spec = report.trial, self._backlog.specs[report.trial]
+        if report.checkpoint:
+            self.store.save_checkpoint(trial, report.checkpoint)
+            del self._losses[trial], self._errors[trial]
+        self._hear_from(trial, report.epoch)
+        self._forecast.advance(report, spec.epochs)
+        self.tracker.progress(spec, report.points)
 
-    def _commit(self, trial: str, files: dict[str, bytes]) -> None:
-        spec = self.planned.specs[trial]
-        record = self.store.commit(trial, spec.label, files)
-        self.trained.add(trial)
-        del self._sent[trial]
-        self._forecast.close(trial, record.provenance.seconds)
-        self.tracker.finished(spec)
-        for awaited in self.planned.awaited:
-            awaited.discard(trial)
-        if not all(self.planned.awaited):
-            self._replan()
+    def _hear_from(self, trial: str, epoch: int) -> None:
+        epoch_seconds = self._forecast.costs[trial] / max(self._backlog.specs[trial].epochs, 1)
+        self._running[trial] = _Running(SILENCE_SECONDS + 20 * epoch_seconds, epoch)
+
+    def _retry(self, trial: str, mishap: str) -> None:
+        self.display.say(f"{self._backlog.specs[trial].label} {mishap}, and it will be retried.")
+        self._running.pop(trial, None)
+        self._forecast.pause(trial)
+        self._backlog.put_back(trial)
 
     def _fail(self, trial: str, cause: str, details: str = "") -> None:
-        spec = self.planned.specs[trial]
-        self.store.write(
-            f"failures/{trial}", {"label": spec.label, "cause": cause, "details": details}
-        )
+        spec = self._backlog.specs[trial]
+        failure = {"label": spec.label, "cause": cause, "details": details}
+        self.store.write(f"failures/{trial}", failure)
         if cause not in self.failed.values():
             self.display.warn(f"{spec.label} ({trial}) failed: {cause}")
         self.failed[trial] = cause
-        del self._sent[trial]
-        self._forecast.close(trial)
         self.tracker.failed(spec)
+        self._close(trial)
 
-    def _retry(self, trial: str, cause: str) -> None:
-        self._losses[trial] += 1
-        if self._losses[trial] >= MOST_LOSSES:
-            self._fail(trial, f"its process died {MOST_LOSSES} times in a row. Ray said: {cause}")
-            return
-        self.display.say(f"{self.planned.specs[trial].label} lost its worker, and will be retried.")
-        del self._sent[trial]
-        self._forecast.pause(trial)
-        heapq.heappush(self._queue, (False, -self._forecast.costs[trial], trial))
+    def _close(self, trial: str, seconds: float | None = None) -> None:
+        self._running.pop(trial, None)
+        self._forecast.close(trial, seconds)
+        self._backlog.close(trial)
+        for awaited in self._awaited:
+            awaited.discard(trial)
+        if not (all(self._awaited) and self.has_work):
+            self._replan()
 
     def _show(self) -> None:
-        self._shown_at = time.monotonic()
-        running = {trial: epoch for trial, epoch in self._sent.items() if epoch is not None}
-        self.store.write("running", {"sweep": self.plan.name, "epochs": running})
+        self._shown_at = now = time.monotonic()
+        for trial, running in self._running.items():
+            if (silence := now - running.heard_at) > running.patience:
+                running.patience *= 4
+                self.display.warn(
+                    f"{self._backlog.specs[trial].label} ({trial}) has sent nothing for "
+                    f"{duration(silence)}, and may be hung. --in-process lets you debug it."
+                )
+        epochs = {trial: running.epoch for trial, running in self._running.items()}
+        self.store.write("running", {"sweep": self.plan.name, "epochs": epochs})
         known = len(self.planned.specs)
-        done = known - len(self._forecast.costs) - len(self.failed)
+        done = known - len(self._backlog.specs) - len(self.failed)
         text = f"{done:,} of {known + self.plan.waiting:,} trials done"
         text += f", {len(self.failed):,} failed" if self.failed else ""
         share = None
         if self._capacity is None or not self._capacity.slots:
             state = "waiting for a node" if self._capacity else "starting Ray"
-        elif not running and self._shown_at - self._heard_at > _PATIENCE_SECONDS:
+        elif not self._running and now - self._heard_at > _PATIENCE_SECONDS:
             state = "waiting for the cluster to start a trial"
         else:
             seconds, share = self._forecast.left(self._capacity.slots)

@@ -5,7 +5,7 @@ from typing import Any
 
 from ray import tune
 
-from ray_imitation.execution.protocol import Failed, Job, Progress, Report
+from ray_imitation.execution.protocol import Failed, Jobs, Report
 
 STEP_SECONDS = 3.0
 
@@ -28,9 +28,12 @@ class Opaque:
 
 
 class Trial(tune.Trainable):
+    worker: Any = None  # outlives the unit of work, as this process does
+
     def setup(self, config: dict[str, Any]) -> None:
-        self.job: Job = config["job"].take()
-        self.run: Any = None
+        self.jobs: Jobs = config["jobs"].take()
+        self.seconds = min(STEP_SECONDS, self.jobs[0].checkpoint_seconds)
+        self.must_end = False
         sys.breakpointhook = lambda *_, **__: None  # Ray's own waits for a debugger to attach
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
@@ -38,21 +41,22 @@ class Trial(tune.Trainable):
         return True
 
     def step(self) -> dict[str, Any]:
-        report = self._advance()
-        done = not isinstance(report, Progress)
-        if done:
-            self.run = None
-        return {"report": Opaque(report), "done": done}
+        if self.must_end:
+            # Tune reuses a process unless it raises, and an error carries no reports.
+            raise RuntimeError("The worker was replaced after another trial's error.")
+        reports = self._train()
+        is_over = not (self.worker and self.worker.is_busy)
+        self.must_end = is_over and (not self.worker or self.worker.is_spoiled)
+        return {"reports": Opaque(reports), "done": is_over and not self.must_end}
 
-    def _advance(self) -> Report:
-        # An error is returned and not raised, so that Tune's errors all mean a lost process.
-        try:
-            from ray_imitation.execution.worker import TrialRun, prepare_process
-
-            if self.run is None:
-                prepare_process(self.config["threads"])
-                self.run = TrialRun(self.job, self.config["has_gpu"])
-            report: Report = self.run.advance(min(STEP_SECONDS, self.job.checkpoint_seconds))
-        except (Exception, SystemExit) as error:
-            return Failed.of(self.job, error)
-        return report
+    def _train(self) -> list[Report]:
+        if jobs := self.jobs:
+            self.jobs = ()
+            try:
+                from ray_imitation.execution.worker import Worker, prepare_process
+            except Exception as error:
+                return [Failed.of(job, error, may_pass_elsewhere=True) for job in jobs]
+            prepare_process(self.config["threads"])
+            self.worker = self.worker or Worker(self.config["has_gpu"])
+            self.worker.take(jobs)
+        return self.worker.step(self.seconds)

@@ -1,12 +1,13 @@
 """In Tune's process: a searcher that hands out the jobs, and a callback that returns reports."""
 
+from pathlib import Path
 from queue import Empty
 from typing import Any
 
 from ray import tune
 from ray.tune.search import Searcher
 
-from ray_imitation.execution.protocol import Job, Lost
+from ray_imitation.execution.protocol import Jobs, Lost, Progress, Started
 from ray_imitation.execution.trainable import Opaque
 from ray_imitation.subprocesses import Parent
 
@@ -27,11 +28,11 @@ class JobSearcher(_Stateless, Searcher):
     def suggest(self, trial_id: str) -> dict[str, Any] | None:
         try:
             # With nothing to run, Tune would ask only once a second.
-            job: Job = self._parent.inbox.get(block=not self._live)
+            jobs: Jobs = self._parent.inbox.get(block=not self._live)
         except Empty:
             return None
         self._live.add(trial_id)
-        return {"trial": job.spec.id, "job": Opaque(job), **self._shared}
+        return {"trials": [job.spec.id for job in jobs], "jobs": Opaque(jobs), **self._shared}
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
         self._live.discard(trial_id)
@@ -41,17 +42,27 @@ class JobSearcher(_Stateless, Searcher):
 
 
 class ReportCallback(_Stateless, tune.Callback):
+    """What Tune calls a trial is a unit of work, which may hold several of ours."""
+
     def __init__(self, parent: Parent) -> None:
         self._parent = parent
+        self._closed: dict[str, set[str]] = {}  # those that finished or failed, by unit
 
     def on_trial_start(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
-        trial.config["job"].take()
+        trial.config["jobs"].take()
+        for each in trial.config["trials"]:
+            self._parent.send(Started(each))
 
     def on_trial_result(
         self, iteration: int, trials: Any, trial: Any, result: dict[str, Any], **info: Any
     ) -> None:
-        self._parent.send(result["report"].take())
+        for report in result["reports"].take() or ():
+            if not isinstance(report, Progress):
+                self._closed.setdefault(trial.trial_id, set()).add(report.trial)
+            self._parent.send(report)
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
-        lines = str(trial.get_pickled_error() or "").strip().splitlines()
-        self._parent.send(Lost(trial.config["trial"], " ".join(lines[-3:])[:600]))
+        said = Path(trial.error_file).read_text(errors="replace") if trial.error_file else ""
+        cause = " ".join(said.strip().splitlines()[-1:])[:600]
+        for each in {*trial.config["trials"]} - self._closed.pop(trial.trial_id, set()):
+            self._parent.send(Lost(each, cause))

@@ -1,21 +1,13 @@
-"""In a worker: one trial, a few seconds at a time. Knows nothing of Ray or of the store."""
+"""In a worker: a unit of work, a few seconds at a time. Knows nothing of Ray or of the store."""
 
-import json
-import os
-import platform
-import time
-from datetime import UTC, datetime
-from importlib.metadata import version
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-import safetensors.torch
 import torch
 
-from ray_imitation import __version__
-from ray_imitation.execution.protocol import Finished, Job, Progress
-from ray_imitation.kernels.backends import start_trainer
-from ray_imitation.machine import processor
-from ray_imitation.store.records import Provenance, pack
-from ray_imitation.store.states import FACTS, split_state
+from ray_imitation.execution.protocol import MACHINE_ERRORS, Failed, Job, Jobs, Progress, Report
+from ray_imitation.execution.trial_run import TrialRun, train_in_turns
+from ray_imitation.game.training import DivergedError
 
 
 def prepare_process(threads: int) -> None:
@@ -24,82 +16,60 @@ def prepare_process(threads: int) -> None:
     torch.set_flush_denormal(True)
 
 
-class TrialRun:
-    def __init__(self, job: Job, has_gpu: bool = False) -> None:
-        self.job = job
-        on_gpu = has_gpu and torch.cuda.is_available()
-        self.notice = None
-        if has_gpu and not on_gpu:
-            self.notice = (
-                "A trial was given a GPU that its PyTorch cannot use, and runs on the CPU."
-            )
+class Worker:
+    """An error may leave anything behind, so the process is replaced after one.
+
+    After a machine's error, such as a card's, that is done at once. After another, the remaining
+    trials finish first.
+    """
+
+    def __init__(self, has_gpu: bool) -> None:
         self.has_gpu = has_gpu
-        self.trainer = start_trainer(job, job.backend, "cuda" if on_gpu else "cpu")
-        self.seconds = 0.0
-        self.resumed_at: list[int] = []
-        if job.checkpoint:
-            self._restore(job.checkpoint)
-        self.saved_at = self.seconds
-        self.points_sent, self.epoch_sent = 0, self.trainer.epoch
+        self.is_spoiled = False
+        self._trials_begun = 0
+        self._jobs: Jobs = ()
+        self._runs: dict[str, TrialRun] = {}
+        self._reports: list[Report] = []
 
-    def advance(self, seconds: float) -> Progress | Finished:
-        """Train for about this long, and at least one epoch."""
-        trainer, started = self.trainer, time.monotonic()
-        if trainer.finished:
-            return self._finish()
-        while True:
-            trainer.advance()
-            if trainer.finished or time.monotonic() - started >= seconds:
-                break
-        self.seconds += time.monotonic() - started
-        due = self.seconds - self.saved_at >= self.job.checkpoint_seconds
-        if trainer.finished and not due:
-            return self._finish()
-        points, self.points_sent = trainer.curve[self.points_sent :], len(trainer.curve)
-        checkpoint = self._checkpoint() if due else None
-        trial, epoch = self.job.spec.id, trainer.epoch
-        trained, self.epoch_sent = epoch - self.epoch_sent, epoch
-        return Progress(trial, epoch, self.seconds, points, checkpoint, self.notice, trained)
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._jobs or self._runs)
 
-    def _finish(self) -> Finished:
-        started, spec = time.monotonic(), self.job.spec
-        outputs = self.trainer.finish()
-        weights = safetensors.torch.save(self.trainer.weights())
-        self.seconds += time.monotonic() - started
-        files = pack(spec, outputs, self._provenance(), self.trainer.curve, weights)
-        return Finished(spec.id, files, self.notice, self.trainer.epoch - self.epoch_sent)
+    def take(self, jobs: Jobs) -> None:
+        self._jobs = jobs
 
-    def _provenance(self) -> Provenance:
-        on_gpu = self.trainer.device.type == "cuda"
-        return Provenance(
-            seconds=round(self.seconds, 3),
-            finished=datetime.now(UTC).isoformat(timespec="seconds"),
-            resumed_at=self.resumed_at,
-            backend=self.trainer.backend.name,
-            device=torch.cuda.get_device_name() if on_gpu else "cpu",
-            assigned_gpu=os.environ.get("CUDA_VISIBLE_DEVICES") if self.has_gpu else None,
-            threads=torch.get_num_threads(),
-            processor=processor(),
-            ray_imitation=__version__,
-            python=platform.python_version(),
-            torch=version("torch"),
-            numba=version("numba"),
-            numpy=version("numpy"),
-        )
+    def step(self, seconds: float) -> list[Report]:
+        self._reports = []
+        while self._jobs:
+            job, self._jobs = self._jobs[0], self._jobs[1:]
+            self._trials_begun += 1
+            try:
+                self._runs[job.spec.id] = TrialRun(job, self.has_gpu)
+            except BaseException as error:
+                self._fail(job, error)
+        with self._blaming():
+            train_in_turns(list(self._runs.values()), seconds)
+            for trial, run in list(self._runs.items()):
+                self._reports.append(report := run.report())
+                if not isinstance(report, Progress):
+                    del self._runs[trial]
+        return self._reports
 
-    def _checkpoint(self) -> bytes:
-        self.saved_at = self.seconds
-        tensors, facts = self.trainer.state()
-        facts |= {"seconds": self.seconds, "resumed_at": self.resumed_at}
-        # A long curve would outgrow the metadata, which is limited to 100 MB.
-        curve = bytearray(json.dumps(facts.pop("curve")).encode())
-        tensors["curve"] = torch.frombuffer(curve, dtype=torch.uint8)
-        return safetensors.torch.save(tensors, {FACTS: json.dumps(facts)})
+    @contextmanager
+    def _blaming(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            culprit = next((run for run in self._runs.values() if run.error is error), None)
+            if culprit is None:
+                raise
+            self._fail(culprit.job, error)
 
-    def _restore(self, checkpoint: bytes) -> None:
-        facts, content = split_state(checkpoint)
-        tensors = safetensors.torch.load(content)
-        if "curve" in tensors:
-            facts["curve"] = json.loads(tensors.pop("curve").numpy().tobytes())
-        self.trainer.restore(tensors, facts)
-        self.seconds, self.resumed_at = facts["seconds"], [*facts["resumed_at"], facts["epoch"]]
+    def _fail(self, job: Job, error: BaseException) -> None:
+        self._runs.pop(job.spec.id, None)
+        is_own, is_machines = isinstance(error, DivergedError), isinstance(error, MACHINE_ERRORS)
+        had_company = self._trials_begun > 1
+        self._reports.append(Failed.of(job, error, not is_own and (is_machines or had_company)))
+        self.is_spoiled |= not is_own
+        if is_machines:
+            self._jobs, self._runs = (), {}

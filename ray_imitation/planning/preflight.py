@@ -21,11 +21,16 @@ _OBJECTS = 12
 
 
 def preflight(
-    sweep: Sweep, planned: Planned, store: Store, backend: str, shows_output: bool = False
+    sweep: Sweep, planned: Planned, store: Store, backend: str, debugging: bool = False
 ) -> list[str]:
     """Return notices about agents that cannot take the tuned path."""
-    with redirect_stdout(sys.stdout if shows_output else StringIO()):
-        return _try_plug_ins(sweep, planned, store, backend)
+    try:
+        with redirect_stdout(sys.stdout if debugging else StringIO()):
+            return _try_plug_ins(sweep, planned, store, backend)
+    except BdbQuit:
+        if debugging:
+            raise KeyboardInterrupt from None
+        raise InputError("a plug-in starts a debugger, which needs --in-process") from None
 
 
 def _try_plug_ins(sweep: Sweep, planned: Planned, store: Store, backend: str) -> list[str]:
@@ -78,9 +83,7 @@ def _blaming(sweep: Sweep, who: str) -> Iterator[None]:
     try:
         yield
     except BdbQuit:
-        raise InputError(
-            f"{who} was stopped by a debugger. To use one, add --in-process."
-        ) from None
+        raise
     except (Exception, SystemExit) as error:
         raise InputError(f"{who} failed on a few objects. {sweep.code.blame(error)}") from None
 

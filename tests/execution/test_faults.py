@@ -1,6 +1,8 @@
 """Whatever dies, no finished trial is lost and no result changes."""
 
+import re
 import signal
+import sys
 
 import pytest
 
@@ -26,7 +28,7 @@ SLOWLY = {"TROUBLE_PAUSE": "0.5"}  # a minute for a trial
 def undisturbed(tmp_path_factory):
     with Launcher(tmp_path_factory.mktemp("undisturbed")) as launcher:
         launcher.write_sweep(studies=PACED)
-        return tables(launcher.run(*UNTRACKED).out)
+        return tables(launcher.run(*UNTRACKED, "--in-process").out)
 
 
 def until_an_imitator_is_saved(sweep):
@@ -119,7 +121,7 @@ def test_a_trial_that_raises_is_not_retried_until_the_next_run(smoke_copy, launc
     statuses = [run.info.status for run in runs_of(client_of(smoke_copy), "mine")]
     assert statuses.count("FAILED") == 1
 
-    assert launcher.run(*SWEEP).json["trained"] == 1
+    assert launcher.run(*SWEEP, "--in-process").json["trained"] == 1
     assert "0 failed" in launcher.run("status", "mine.yaml").stdout
     assert [run.info.status for run in runs_of(client_of(smoke_copy), "mine")] == ["FINISHED"] * 10
 
@@ -127,7 +129,60 @@ def test_a_trial_that_raises_is_not_retried_until_the_next_run(smoke_copy, launc
 def test_a_trial_that_always_kills_its_worker_fails_in_the_end(smoke_copy, launcher):
     study = {"role": "sender", "objective": "troubles:crashing"}
     launcher.write_sweep(studies={"selection": study})
-    assert "died 4 times in a row" in launcher.run(*UNTRACKED, status=1).stderr
+    said = launcher.run(*UNTRACKED, status=1).stderr
+    assert re.search(r"died 4 times in a row. Ray said: .*[Ww]orker", said)
+
+
+def test_a_broken_worker_is_replaced_and_fails_no_trial(smoke_copy, launcher):
+    study = {"role": "sender", "objective": "troubles:spoils_its_worker", "seeds": 8}
+    launcher.write_sweep(studies={"selection": study})
+    done = launcher.run(*UNTRACKED, TROUBLE_LOG=str(launcher.folder / "marker"))
+    assert (done.json["trained"], done.json["failed"]) == (8, 0)
+    assert done.stderr.count("raised RuntimeError: CUDA error: planted") == 1
+
+
+def test_a_failed_start_of_ray_is_retried_and_every_log_is_kept(launcher):
+    launcher.write_sweep(studies={"selection": None, "ease": None})
+    log = launcher.out / "logs" / "ray.log"
+    log.parent.mkdir(parents=True)
+    log.write_text("an earlier run\n")
+    sweep = launcher.start(*UNTRACKED)
+    (raylet,) = sweep.until(lambda: [p for p in sweep.descendants() if p.name() == "raylet"], 0.01)
+    raylet.suspend()  # as a busy machine would, until Ray gives up on it
+    assert sweep.wait().json["trained"] == 4
+    assert "Ray did not start" in sweep.stderr
+    assert re.search(r"an earlier run\n=== Ray.*timed out.*=== Ray", log.read_text(), re.DOTALL)
+    assert sweep.descendants() == []
+
+
+def test_a_hung_trial_is_named_and_the_others_finish(smoke_copy, launcher):
+    study = {"role": "sender", "objective": ["troubles:paced", "expected_reward"]}
+    launcher.write_sweep(studies={"selection": study})
+    script = "from ray_imitation import cli; from ray_imitation.execution import scheduler\n"
+    script += "scheduler.SILENCE_SECONDS = 10; cli.main()"
+    flags = [*UNTRACKED, "--cpus-per-trial", "0.5"]
+    sweep = launcher.spawn(sys.executable, "-c", script, *flags, TROUBLE_PAUSE="9999")
+    sweep.until(lambda: re.search(r"sender-paced-k2-seed0 \(\w+\) has sent nothing", sweep.stderr))
+    sweep.until(lambda: records(smoke_copy, "sender-expected*"))
+    sweep.process.send_signal(signal.SIGINT)
+    assert sweep.wait(130).descendants() == []
+
+
+def test_ctrl_c_in_process_keeps_a_checkpoint(launcher, undisturbed):
+    launcher.write_sweep(studies=PACED)
+    sweep = launcher.start(*UNTRACKED[:3], "--in-process", "--checkpoint-seconds", "0.001")
+    until_an_imitator_is_saved(sweep)
+    sweep.process.send_signal(signal.SIGINT)
+    assert "run the same command again" in sweep.wait(130).stderr
+    assert launcher.run(*UNTRACKED, "--in-process").json["failed"] == 0
+    assert tables(launcher.out) == undisturbed
+
+
+def test_a_breakpoint_on_ray_is_skipped(smoke_copy, launcher):
+    launcher.write_sweep(studies={"selection": {"objective": "troubles:stopping"}})
+    done = launcher.run(*UNTRACKED)
+    assert done.json["trained"] == 2
+    assert "breakpoint() is skipped without --in-process" in done.stderr
 
 
 def test_no_mixture_is_drawn_while_an_expert_has_failed(launcher):
@@ -136,7 +191,7 @@ def test_no_mixture_is_drawn_while_an_expert_has_failed(launcher):
     assert [first.json[key] for key in ("trained", "failed", "missing")] == [3, 1, 8]
     assert "runs on the reference" in first.stderr
     assert {record["spec"]["stage"] for record in records(launcher.out)} == {"expert"}
-    assert launcher.run(*UNTRACKED).json["trained"] == 9
+    assert launcher.run(*UNTRACKED, "--in-process").json["trained"] == 9
 
 
 def test_damaged_results_are_set_aside_and_trained_again(smoke_copy, launcher):
@@ -147,7 +202,7 @@ def test_damaged_results_are_set_aside_and_trained_again(smoke_copy, launcher):
     edited.write_text(edited.read_text().replace('"distinct_messages": ', '"distinct_messages": 1'))
     assert len(launcher.run("status", "smoke", "--json", status=1).json["damaged"]) == 2
 
-    again = launcher.run("sweep", "smoke", "--json")
+    again = launcher.run("sweep", "smoke", "--json", "--in-process")
     assert again.json["trained"] == again.stderr.count("is set aside") == 2
     assert len(list((smoke_copy / "store" / "damaged").iterdir())) == 2
     assert tables(smoke_copy, "smoke") == before

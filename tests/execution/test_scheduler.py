@@ -8,9 +8,17 @@ from ray_imitation.display import Display
 from ray_imitation.errors import InputError, SweepError
 from ray_imitation.execution.options import Options
 from ray_imitation.execution.progress import Forecast
-from ray_imitation.execution.protocol import Capacity, Failed, Finished, Lost, Progress, Refusal
+from ray_imitation.execution.protocol import (
+    Capacity,
+    Failed,
+    Finished,
+    Lost,
+    Progress,
+    Refusal,
+    Started,
+)
 from ray_imitation.execution.scheduler import Scheduler
-from ray_imitation.execution.worker import TrialRun
+from ray_imitation.execution.trial_run import TrialRun
 from ray_imitation.planning.planner import Planner
 from ray_imitation.store.folder import Store
 from ray_imitation.tracking.client import tracking
@@ -27,7 +35,8 @@ class Scripted:
         self.mishap, self.attempts = mishap, Counter()
         self.events = deque([iter([Capacity(1, 1, 0, "")])])
 
-    def send(self, job):
+    def send(self, jobs):
+        (job,) = jobs
         self.attempts[job.spec.label] += 1
         self.events.append(self._run(job, self.attempts[job.spec.label]))
 
@@ -36,6 +45,7 @@ class Scripted:
 
     def _run(self, job, attempt):
         run, event = TrialRun(job), None
+        yield Started(job.spec.id)
         while event is None or isinstance(event, Progress):
             yield (event := self.mishap(job.spec, attempt, run.trainer.epoch) or run.advance(0))
 
@@ -75,6 +85,15 @@ def test_a_trial_that_is_lost_four_times_with_no_checkpoint_fails(tmp_path):
         "its process died 4 times in a row. Ray said: out of memory"
     ]
     assert scheduler.epochs_trained == 4 * 2 + 6
+
+
+@pytest.mark.parametrize(("errors", "attempts", "failed"), [(2, 3, 0), (9, 3, 1)])
+def test_an_error_that_may_be_the_workers_is_tried_three_times(tmp_path, errors, attempts, failed):
+    def mishap(spec, attempt, epoch):
+        return is_victim(spec) and attempt <= errors and Failed(spec.id, "OSError", "", True)
+
+    scheduler, made = schedule(tmp_path, mishap)
+    assert (made["expert-seed0"], len(scheduler.failed)) == (attempts, failed)
 
 
 def test_a_failure_holds_up_only_what_needs_it_and_only_until_the_next_run(tmp_path):

@@ -1,6 +1,8 @@
 """Plug-ins that dawdle or fail when the environment says so, and otherwise change nothing."""
 
+import ctypes
 import os
+import subprocess
 import sys
 import time
 from contextlib import suppress
@@ -32,6 +34,44 @@ def crashing(batch):
     if _on_a_worker():
         os._exit(1)
     return reinforce(batch)
+
+
+def spoils_its_worker(batch):
+    """The first process to get here stays broken, as after a card's error."""
+    if _on_a_worker():
+        marker = Path(os.environ["TROUBLE_LOG"])
+        with suppress(FileExistsError), marker.open("x") as file:
+            file.write(str(os.getpid()))
+        if marker.read_text() == str(os.getpid()):
+            raise RuntimeError("CUDA error: planted")
+    return reinforce(batch)
+
+
+def noisy(batch):
+    print("from Python")
+    os.write(1, b"from a descriptor\n")
+    ctypes.CDLL(None).printf(b"from C\n")
+    subprocess.run(["echo", "from a subprocess"], check=True)
+    return reinforce(batch)
+
+
+def stopping(batch):
+    positions = batch.targets.shape[-1]  # noqa: F841
+    breakpoint()
+    return reinforce(batch)
+
+
+def exiting(batch):
+    os._exit(0)
+
+
+_CALLS = []
+
+
+def annealed(batch):
+    """Keeps a count in Python, which no checkpoint holds."""
+    _CALLS.append(None)
+    return reinforce(batch, entropy_coeff=0.5 if len(_CALLS) > 10 else 0)
 
 
 def first_agent_fails(role, shape):
