@@ -15,6 +15,7 @@ from ray_imitation.errors import InputError, SweepError
 from ray_imitation.execution.options import Options
 from ray_imitation.execution.protocol import Workers
 from ray_imitation.execution.ray_client import Cluster, check_results_outlive_job
+from ray_imitation.platforms import refuse_windows
 from ray_imitation.spec.grid import Sweep, load_sweep
 from ray_imitation.spec.reading import SweepSource
 from ray_imitation.subprocesses import interruptible
@@ -22,7 +23,8 @@ from ray_imitation.terminal import hosting_plug_ins
 
 if TYPE_CHECKING:
     from ray_imitation.analysis.results.frames import Results
-    from ray_imitation.planning.planner import Planned, Planner
+    from ray_imitation.planning.listings import Planned
+    from ray_imitation.planning.planner import Planner
     from ray_imitation.store.folder import Store
 
 
@@ -58,12 +60,14 @@ def run_sweep(
     tracking_uri: str | None = None,
     checkpoint_seconds: float = 60,
     in_process: bool = False,
+    experiment: str | None = None,
     quiet: bool = False,
 ) -> SweepSummary:
     """Train what is missing, then write the report. `sweep` is a name, a path or a mapping.
 
     The other arguments are the flags of `ray-imitation sweep`; `overrides` is `--set`.
     """
+    refuse_windows()
     options = Options.among(locals())
     display = Display(quiet, plain=in_process)
     with hosting_plug_ins(in_process, display.warn):
@@ -72,14 +76,14 @@ def run_sweep(
 
 
 def prepare(
-    sweep: Sweep, store: Store, options: Options, display: Display
+    sweep: Sweep, store: Store, options: Options, display: Display, dry: bool = False
 ) -> tuple[Planner, Planned]:
     """Everything that can be checked before training. Changes nothing."""
     from ray_imitation.planning.planner import Planner
     from ray_imitation.planning.preflight import preflight
 
     try:
-        planner = Planner(sweep, store)
+        planner = Planner(sweep, store, dry)
         planned = planner.resolve(strict=True)
         for notice in preflight(sweep, planned, store, options.backend, options.in_process):
             display.warn(notice)
@@ -116,8 +120,8 @@ def _train_and_report(
     from ray_imitation.tracking.client import tracking
 
     store = planner.store
-    planner.teachers.import_experts(display.show)
-    with tracking(options.tracking_uri, store.out, display) as tracker:
+    planner.teachers.save(display.show)
+    with tracking(options.tracking_uri, store.out, display, options.experiment) as tracker:
         scheduler = Scheduler(planner, command, options, tracker, display)
         if scheduler.has_work:
             display.say(f"Sweep '{scheduler.plan.name}': training, with results in {store.out}")

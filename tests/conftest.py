@@ -8,7 +8,7 @@ from hypothesis import settings
 from tests.support.processes import QUIET_LIBRARIES, Launcher
 
 # No test may reach a developer's own cluster or tracking server, or anybody's telemetry.
-for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI"):
+for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME"):
     os.environ.pop(name, None)
 os.environ.update(QUIET_LIBRARIES)
 os.environ.setdefault("OMP_NUM_THREADS", "1")

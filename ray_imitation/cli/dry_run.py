@@ -9,7 +9,8 @@ from ray_imitation.cli.common import print_json, print_table
 from ray_imitation.execution.options import Options
 from ray_imitation.machine import usable_cores
 from ray_imitation.planning import cost
-from ray_imitation.planning.planner import Imitation, Planned
+from ray_imitation.planning.head_starts import HeadStarts
+from ray_imitation.planning.listings import Listing, Planned
 from ray_imitation.store.folder import Store
 
 _GROUP = ["study", "role", "objective", "k", "epochs"]
@@ -53,17 +54,20 @@ def _listed(planned: Planned, store: Store, backend: str) -> list[dict[str, Any]
         for row in rows:
             listed.setdefault(row.spec.id, _described(row, known))
     specs = planned.specs | planned.waiting_specs()
-    return [
-        described
-        | {"stored": bool(store.get(trial)), "seconds": cost.trial_seconds(specs[trial], backend)}
-        for trial, described in listed.items()
-    ]
+    starts = HeadStarts(store).first_epochs(s for id_, s in specs.items() if not store.get(id_))
+    for trial, described in listed.items():
+        spec, start = specs[trial], starts.get(trial, 0)
+        seconds = cost.trial_seconds(spec, backend) * (1 - start / max(spec.epochs, 1))
+        described |= {"stored": trial not in starts, "first_epoch": start, "seconds": seconds}
+    return list(listed.values())
 
 
-def _described(row: Imitation, known: bool) -> dict[str, Any]:
+def _described(row: Listing, known: bool) -> dict[str, Any]:
     names = "+".join(member.name for member in row.mixture.members)
-    found = {"trial": row.spec.id, "mixture": names} if known else {"trial": None, "mixture": None}
-    return found | {"study": row.study} | row.columns
+    found = {"trial": row.spec.id, "mixture": names or None}
+    found = found if known else dict.fromkeys(found)
+    own = {"study": row.study, "role": row.spec.stage, "epochs": row.spec.epochs}
+    return dict.fromkeys(_GROUP) | found | own | row.columns
 
 
 def _grouped(trials: list[dict[str, Any]]) -> pd.DataFrame:

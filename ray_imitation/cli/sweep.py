@@ -54,6 +54,11 @@ from ray_imitation.terminal import (
     help="MLflow's address, or none. [default: MLFLOW_TRACKING_URI, or OUT/mlflow.db]",
 )
 @click.option(
+    "--experiment",
+    metavar="NAME",
+    help="MLflow's experiment. [default: MLFLOW_EXPERIMENT_NAME, or the sweep's name]",
+)
+@click.option(
     "--checkpoint-seconds",
     type=float,
     default=Options.checkpoint_seconds,
@@ -81,9 +86,11 @@ def command(
 
         with output_on_stderr(), hosting_plug_ins(options.in_process, display.warn):
             loaded, store = load_sweep(sweep, overrides), Store(out)
-            _, planned = prepare(loaded, store, options, display)
+            _, planned = prepare(loaded, store, options, display, dry=True)
         print_dry_run(loaded.name, planned, store, options, as_json)
-        return
+        for problem in planned.problems:
+            display.warn(f"Error: {problem}")
+        sys.exit(1 if planned.problems else 0)
     # Addresses are left out, since this is stored and they may hold passwords.
     words = ["ray-imitation", "sweep", sweep, *(w for each in overrides for w in ("--set", each))]
     try:

@@ -16,11 +16,12 @@ from ray_imitation.game.world import Language, seeded_integers, training_objects
 from ray_imitation.kernels.backends import start_trainer
 from ray_imitation.machine import processor
 from ray_imitation.spec.grid import load_sweep
-from ray_imitation.spec.trials import ExpertSpec, TrialSpec
+from ray_imitation.spec.trials import ExpertSpec, ImitationSpec
 
 K = 3
 _LEAST_SECONDS = 0.3  # of one timing: a small world's epoch is repeated
 
+Case = ExpertSpec | ImitationSpec
 Product = tuple[int, int, int, str]  # rows, depth, columns, and which operand is transposed
 
 
@@ -36,7 +37,7 @@ def benchmark(repeats: int, device: str, on_case: Callable[[str], None]) -> dict
     return document | {"blas": _blas_kernels()}
 
 
-def _cases(name: str) -> Iterator[tuple[str, TrialSpec]]:
+def _cases(name: str) -> Iterator[tuple[str, Case]]:
     study = {
         "role": ["sender", "receiver"],
         "objective": {"use": "reinforce", "entropy_coeff": 0.1},
@@ -49,7 +50,7 @@ def _cases(name: str) -> Iterator[tuple[str, TrialSpec]]:
         yield cell.role, cell.specs([str(at) for at in range(K)], generation=1)[0]
 
 
-def _time_case(spec: TrialSpec, repeats: int, device: str) -> dict[str, Any]:
+def _time_case(spec: Case, repeats: int, device: str) -> dict[str, Any]:
     tasks: dict[tuple[str, str], Callable[[], object]] = {}
     for backend in ("reference", "tuned"):
         trainer = start_trainer(Job(spec, _languages(spec)), backend, device)
@@ -89,7 +90,7 @@ def _seconds(task: Callable[[], object]) -> float:
     return elapsed / calls
 
 
-def _languages(spec: TrialSpec) -> tuple[Language, ...]:
+def _languages(spec: Case) -> tuple[Language, ...]:
     """Random messages: they share the fewest prefixes, which is the tuned path's worst case."""
     if isinstance(spec, ExpertSpec):
         return ()
@@ -98,7 +99,7 @@ def _languages(spec: TrialSpec) -> tuple[Language, ...]:
     return tuple(Language(each.astype(np.int16), training_objects(spec.world)) for each in symbols)
 
 
-def _products(spec: TrialSpec, part: str) -> list[Product]:
+def _products(spec: Case, part: str) -> list[Product]:
     """The recurrent and the output products, a batch at a time, with inputs looked up."""
     if isinstance(spec, ExpertSpec):
         agent, passes = spec.sender, {"sender": 1, "receiver": 1}

@@ -23,6 +23,7 @@ class Options:
     tracking_uri: str | None = None
     checkpoint_seconds: float = 60
     in_process: bool = False
+    experiment: str | None = None
 
     def __post_init__(self) -> None:
         if (backend := self.backend) not in BACKENDS:

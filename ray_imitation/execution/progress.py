@@ -7,11 +7,15 @@ class Forecast:
     def __init__(self) -> None:
         self.costs: dict[str, float] = {}  # modelled seconds of each trial that is still to do
         self.unplanned = 0.0  # and of all those that wait for their teachers
+        self._head_starts: dict[str, float] = {}  # the share that need not be trained
         self._under_way: dict[str, tuple[float, float]] = {}  # the share done, and its seconds
         self._modelled, self._spent = 1.0, 1.0  # seconds of the same finished work
 
+    def add(self, trial: str, cost: float, share_done: float = 0) -> None:
+        self.costs[trial], self._head_starts[trial] = cost, share_done
+
     def advance(self, report: Progress, epochs: int) -> None:
-        self._under_way[report.trial] = (report.epoch / epochs, report.seconds)
+        self._under_way[report.trial] = (report.epoch / max(epochs, 1), report.seconds)
 
     def pause(self, trial: str) -> None:
         self._under_way.pop(trial, None)
@@ -30,6 +34,8 @@ class Forecast:
         begun = sum(cost * share for cost, share, _ in parts)
         done = self._modelled + begun
         pace = (self._spent + sum(seconds for *_, seconds in parts)) / done
-        left = sum(self.costs.values()) + self.unplanned - begun
+        waiting = self.costs.keys() - self._under_way.keys()
+        left = sum(self.costs[trial] * (1 - self._head_starts[trial]) for trial in waiting)
+        left += self.unplanned + sum(cost for cost, *_ in parts) - begun
         longest = max((cost * (1 - share) for cost, share, _ in parts), default=0)
         return pace * max(left / slots, longest), done / (done + left)

@@ -23,6 +23,7 @@ from ray_imitation.execution.protocol import (
     Workers,
 )
 from ray_imitation.planning.cost import duration, trial_seconds
+from ray_imitation.planning.head_starts import HeadStarts
 from ray_imitation.planning.planner import Planner
 from ray_imitation.store.plans import save_plan
 from ray_imitation.tracking.client import Tracker
@@ -52,6 +53,7 @@ class Scheduler:
         self.failed: dict[str, str] = {}
         self.epochs_trained = 0
         self._backlog, self._forecast = Backlog(), Forecast()
+        self._head_starts = HeadStarts(self.store)
         self._running: dict[str, _Running] = {}
         self._losses: Counter[str] = Counter()
         self._errors: Counter[str] = Counter()
@@ -76,7 +78,7 @@ class Scheduler:
     def _replan(self) -> None:
         self.planned = planned = self.planner.resolve()
         self.plan = self.planner.plan(planned, self.command)
-        self.planner.teachers.save_measures()
+        self.planner.teachers.save()
         for notice in save_plan(self.plan, self.store, self.planner.sweep) + self.plan.notices:
             self.display.warn(notice)
         self.tracker.replan(self.plan)
@@ -84,21 +86,26 @@ class Scheduler:
         backend, awaited = self.options.backend, set().union(*self._awaited)
         waiting = planned.waiting_specs().values()
         self._forecast.unplanned = sum(trial_seconds(spec, backend) for spec in waiting)
-        for trial, spec in planned.specs.items():
-            if trial in self._backlog.specs or trial in self.failed or self.store.get(trial):
-                continue
+        known = self._backlog.specs.keys() | self.failed.keys()
+        new = [
+            s for id_, s in planned.specs.items() if id_ not in known and not self.store.get(id_)
+        ]
+        for trial, first_epoch in self._head_starts.first_epochs(new).items():
+            spec = planned.specs[trial]
             if cause := self.store.damaged.get(trial):
                 aside = self.store.set_aside(trial)
                 self.display.warn(f"{spec.label} is damaged ({cause}). It is set aside as {aside}.")
             self.store.discard(f"failures/{trial}")
-            self._forecast.costs[trial] = cost = trial_seconds(spec, backend)
+            cost = trial_seconds(spec, backend)
+            self._forecast.add(trial, cost, share_done=first_epoch / max(spec.epochs, 1))
             self._backlog.add(spec, cost, is_awaited=trial in awaited)
 
     def _job(self, trial: str) -> Job:
+        spec = self._backlog.specs[trial]
         return Job(
-            **vars(self.planner.inputs_of(self._backlog.specs[trial])),
+            **vars(self.planner.inputs_of(spec)),
             backend=self.options.backend,
-            checkpoint=self.store.checkpoint(trial),
+            checkpoint=self._head_starts.state_for(spec)[1],
             checkpoint_seconds=self.options.checkpoint_seconds,
         )
 
@@ -124,6 +131,7 @@ class Scheduler:
             case Finished(trial, files):
                 spec = self._backlog.specs[trial]
                 record = self.store.commit(trial, spec.label, files)
+                self._head_starts.add(record)
                 self.trained.add(trial)
                 self.tracker.finished(spec)
                 self._close(trial, record.provenance.seconds)

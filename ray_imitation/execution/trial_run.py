@@ -16,6 +16,7 @@ import torch
 
 from ray_imitation import __version__
 from ray_imitation.execution.protocol import Finished, Job, Progress
+from ray_imitation.game.python_state import PythonState
 from ray_imitation.kernels.backends import start_trainer
 from ray_imitation.machine import processor
 from ray_imitation.store.records import Provenance, pack
@@ -36,6 +37,9 @@ class TrialRun:
         self.resumed_at: list[int] = []
         self.error: BaseException | None = None
         self.trainer = start_trainer(job, job.backend, "cuda" if on_gpu else "cpu")
+        self._python_state = PythonState(job.code, self.trainer.agents)
+        self._python_state_at_start = self._python_state.now()
+        self._last_state: bytes | None = None
         if job.checkpoint:
             self._restore(job.checkpoint)
         self._generator_state = torch.get_rng_state()
@@ -48,6 +52,9 @@ class TrialRun:
     def begin_epoch(self) -> None:
         with self._turn():
             self.trainer.begin_epoch()
+            if self.trainer.epoch == self.job.spec.epochs and self.trainer.continuable:
+                # Before the last evaluation, which a longer trial makes otherwise or not at all.
+                self._last_state = self._state()
 
     def end_epoch(self) -> None:
         with self._turn():
@@ -60,7 +67,7 @@ class TrialRun:
         with self._turn():
             if trainer.finished and not is_due:
                 return Finished(trial, self._files(), self.notice, trained)
-            checkpoint = self._state() if is_due else None
+            checkpoint = (self._last_state or self._state()) if is_due else None
         self._saved_at = self.seconds if is_due else self._saved_at
         points, self._points_sent = trainer.curve[self._points_sent :], len(trainer.curve)
         seconds = self.seconds
@@ -81,7 +88,9 @@ class TrialRun:
         started, trainer = time.monotonic(), self.trainer
         outputs, weights = trainer.finish(), safetensors.torch.save(trainer.weights())
         self.seconds += time.monotonic() - started
-        return pack(self.job.spec, outputs, self._provenance(), trainer.curve, weights)
+        is_whole = self._python_state.now() == self._python_state_at_start
+        state = self._last_state if is_whole else None
+        return pack(self.job.spec, outputs, self._provenance(), trainer.curve, weights, state)
 
     def _provenance(self) -> Provenance:
         on_gpu = self.trainer.device.type == "cuda"

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from ray_imitation.game.agents import Shape
+from ray_imitation.game.ending import until_end
 from ray_imitation.game.trial_io import TrialInputs, TrialOutputs
 from ray_imitation.game.world import Objects, training_objects
 from ray_imitation.spec.trials import AgentSpec, Component, Role, TrialSpec, digest_of
@@ -171,7 +172,8 @@ class Trainer(ABC):
     def messages_for(self, one_hots: Tensor, name: str = "sender") -> Tensor:
         sender: Any = self.agents[name].eval()
         with torch.no_grad():
-            return torch.cat([sender.speak(part)[0] for part in one_hots.split(EVALUATION_ROWS)])
+            said = torch.cat([sender.speak(part)[0] for part in one_hots.split(EVALUATION_ROWS)])
+        return until_end(said) if self.spec.first_agent.end_symbol else said
 
     def reconstructions_of(self, messages: Tensor, name: str = "receiver") -> Tensor:
         receiver = self.agents[name].eval()

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+from contextlib import suppress
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ RECORD = "record.json"
 OUTPUTS = "outputs.parquet"
 CURVES = "curves.parquet"
 WEIGHTS = "weights.safetensors"  # optional: users may delete it
+STATE = "state.safetensors"  # optional too: what a trial of more epochs goes on from
 
 Files = dict[str, bytes]
 Curves = dict[str, NDArray[np.float64]]
@@ -58,6 +60,7 @@ class Record:
     spec: StoredSpec
     summary: Summary
     provenance: Provenance
+    state_checksum: str | None = None
 
     @property
     def trial_spec(self) -> TrialSpec:
@@ -72,6 +75,14 @@ class Record:
             columns.setdefault(name.rpartition("_")[0], []).append(column)
         return {name: np.stack(parts, 1) for name, parts in columns.items()}
 
+    def state(self) -> bytes | None:
+        """The optimisers and generators at the end, unless that file is absent or damaged."""
+        with suppress(FileNotFoundError):
+            content = (self.folder / STATE).read_bytes()
+            if hashlib.sha256(content).hexdigest() == self.state_checksum:
+                return content
+        return None
+
     def curves(self) -> Curves:
         """`epoch` and each metric, which is NaN at the epochs where it was not measured."""
         return _read(self.folder / CURVES)
@@ -83,6 +94,7 @@ def pack(
     provenance: Provenance,
     curve: list[dict[str, float]],
     weights: bytes | None,
+    state: bytes | None = None,
 ) -> Files:
     columns = {
         f"{name}_{at}": np.ascontiguousarray(column)
@@ -105,6 +117,8 @@ def pack(
         "provenance": provenance.model_dump(exclude_unset=True),
         "files": {name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
     }
+    if state is not None:  # apart from the others, since the trial is whole without it
+        files[STATE], body["state"] = state, hashlib.sha256(state).hexdigest()
     return files | {RECORD: seal(body)}
 
 
@@ -124,7 +138,9 @@ def read_record(folder: Path, trial: str) -> Record:
     values = {key: with_nan(value) for key, value in body["summary"].items()}
     others = {each.name: values.pop(each.name) for each in fields(Summary) if each.name in values}
     spec, provenance = _SPECS.validate_python(body["spec"]), Provenance(**body["provenance"])
-    return Record(folder, trial, checksum, spec, Summary(values, **others), provenance)
+    return Record(
+        folder, trial, checksum, spec, Summary(values, **others), provenance, body.get("state")
+    )
 
 
 def seal(body: dict[str, Any], indent: int | None = 1) -> bytes:

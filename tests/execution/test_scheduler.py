@@ -24,6 +24,8 @@ from ray_imitation.store.folder import Store
 from ray_imitation.tracking.client import tracking
 from tests.support.trials import smoke_with
 
+pytestmark = pytest.mark.sweep
+
 STUDY = {"role": "sender", "objective": "supervised", "epochs": 2}
 TINY = {"experts": {"count": 2, "epochs": 6}, "studies": {"selection": STUDY, "ease": None}}
 
@@ -122,7 +124,9 @@ def test_a_refusal_ends_the_sweep_and_keeps_the_checkpoints(tmp_path, bad_input,
 
 def test_the_forecast_follows_the_pace_so_far():
     forecast = Forecast()
-    forecast.costs, forecast.unplanned = {"a": 9, "b": 40, "c": 100, "failed": 50}, 70
+    forecast.unplanned = 70
+    for added in (("a", 9), ("b", 40), ("continued", 400, 0.75), ("failed", 50)):
+        forecast.add(*added)
     forecast.close("a", seconds=19)
     forecast.close("failed")
     forecast.advance(Progress("b", epoch=25, seconds=20, points=[]), epochs=100)
