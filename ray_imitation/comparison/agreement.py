@@ -49,7 +49,7 @@ def starred(value: float, p: float, digits: int = 3) -> str:
 
 def _exact_p(x: NDArray[np.float64], y: NDArray[np.float64]) -> float:
     # SciPy's approximation gives p = 0 to three scores in order, which chance does 1 time in 3.
-    key = (*np.sort(x), *np.sort(y), x @ y)
+    key = (*np.sort(x).tolist(), *np.sort(y).tolist(), float(x @ y))
     if key not in _exact_ps:
         _exact_ps[key] = correlation_p(x, y)
     return _exact_ps[key]

@@ -27,6 +27,12 @@ def is_integer_table(rows: Rows) -> bool:
     return isinstance(rows, np.ndarray) and rows.ndim == 2 and rows.dtype.kind in "iub"
 
 
+def is_one_hot(numbers: NDArray[np.float64]) -> bool:
+    """Along the last axis. A straight-through sample is one-hot only up to rounding."""
+    hot, cold = abs(numbers - 1) < 1e-4, abs(numbers) < 1e-4
+    return bool((hot | cold).all() and (hot.sum(axis=-1) == 1).all())
+
+
 def flat_rows(rows: Rows, name: str) -> Rows:
     """A row that is a one-hot matrix becomes its indices."""
     if len(rows) and _is_matrix(rows[0]):
@@ -88,12 +94,10 @@ def _one_hot_indices(row: Any, place: str) -> NDArray[np.intp]:
         matrix = np.asarray(row, dtype=float)
     except (TypeError, ValueError):
         matrix = np.zeros(0)
-    # A straight-through sample is one-hot only up to rounding.
-    hot, cold = abs(matrix - 1) < 1e-4, abs(matrix) < 1e-4
-    if matrix.ndim != 2 or not (hot | cold).all() or (hot.sum(axis=1) != 1).any():
+    if matrix.ndim != 2 or not is_one_hot(matrix):
         raise InputError(
             f"{place} has more than one dimension but is not one-hot. "
             "For probabilities or logits, take the argmax over the last axis first. "
             "For a grid of values, flatten it: reshape(len(rows), -1)."
         )
-    return hot.argmax(axis=1)
+    return matrix.argmax(axis=1)

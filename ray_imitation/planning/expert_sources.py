@@ -16,7 +16,8 @@ from ray_imitation.game.world import Language, training_objects
 from ray_imitation.metrics.summary import measure_language
 from ray_imitation.planning.language_files import ended_at_zero, languages_of
 from ray_imitation.spec import limits, sources
-from ray_imitation.spec.grid import ExpertSet, describe
+from ray_imitation.spec.expert_sets import ExpertSet
+from ray_imitation.spec.points import describe
 from ray_imitation.spec.trials import ImportSpec, Scalar, WorldSpec
 from ray_imitation.store.folder import Store
 from ray_imitation.store.plan import teacher_record

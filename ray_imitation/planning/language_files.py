@@ -19,7 +19,7 @@ from ray_imitation.planning.numbering import (
     value_numberings,
     world_numberings,
 )
-from ray_imitation.spec.grid import ExpertSet
+from ray_imitation.spec.expert_sets import ExpertSet
 from ray_imitation.spec.trials import WorldSpec
 from ray_imitation.tabular.language import LanguageTable
 from ray_imitation.tabular.world import without_marks
@@ -32,7 +32,7 @@ def languages_of(
     for table in tables:
         _check_attributes(table, world)
         _check_lengths(table, length, expert_set.end_symbol)
-    if world.sizes and (file_world := expert_set.file_world):
+    if file_world := expert_set.file_world:
         tables = aligned_attributes(tables, file_world.attributes, notices)
         values = [world_numberings(table, file_world, notices) for table in tables]
     else:
@@ -47,7 +47,7 @@ def ended_at_zero(table: LanguageTable, vocab_size: int) -> LanguageTable:
     used = {symbol for message in table.messages for symbol in message}
     notice = None
     if not used <= set(map(str, range(vocab_size))):
-        if mark := likely_mark(table.messages):
+        if mark := "0" if "0" in used else likely_mark(table.messages):
             notice = f"'{mark}' counts as an ordinary symbol. If it is not, give `eos` or `pad`."
     else:
         if any("0" in said and set(said[said.index("0") :]) != {"0"} for said in table.messages):

@@ -57,13 +57,15 @@ def aligned_attributes(
         wanted = list(map(name_key, names))
         unmatched = (key for key in own_order if key not in wanted)
         matched = [key if key in keys else next(unmatched) for key in wanted]
+        told = frozenset(keys) in orders
         order = [keys.index(key) for key in orders.setdefault(frozenset(keys), matched)]
         attributes = tuple(table.attributes[at] for at in order)
         pairs = zip(attributes, names, strict=True)
-        if renamed := {ours: name for ours, name in pairs if name_key(ours) != name_key(name)}:
+        renamed = {ours: name for ours, name in pairs if name_key(ours) != name_key(name)}
+        if renamed and not told:
             notices.append(
-                f"{table.title}: attributes with other names are matched by position: "
-                f"{_pairs(renamed)}. Name them alike to match them by name."
+                f"{table.title}, and any file with its columns: attributes with other names are "
+                f"matched by position: {_pairs(renamed)}. Name them alike to match them by name."
             )
         meanings = [tuple(meaning[at] for at in order) for meaning in table.meanings]
         aligned.append(replace(table, attributes=attributes, meanings=meanings))
@@ -132,7 +134,7 @@ def _check_agreement(
     """Other names for the values, or counting from 1 and not 0, leave only their order to go by."""
     named = {code: key for key, code in theirs.items()}
     differing = {key: named[code] for key, code in codes.items() if named.get(code, key) != key}
-    if any(key in theirs and not key.isdecimal() for key in differing):
+    if differing.keys() & theirs.keys() and not (_counts(codes) or _counts(theirs)):
         raise InputError(
             f"{place} has the values {listed(codes)}, and {other} has {listed(theirs)}. "
             "Give them the same values."
@@ -142,6 +144,10 @@ def _check_agreement(
             f"{place} has other values than {other}, so they are matched in sorted order: "
             f"{_pairs(differing)}."
         )
+
+
+def _counts(keys: Collection[str]) -> bool:
+    return any(set(keys) == {str(start + at) for at in range(len(keys))} for start in (0, 1))
 
 
 def _sorted(labels: Collection[str]) -> list[str]:

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from ray_imitation.errors import InputError, suggestion
 from ray_imitation.metrics.meanings import attribute_columns
+from ray_imitation.metrics.rows import is_one_hot
 from ray_imitation.tabular.sheet import MAX_COLUMNS, MAX_ROWS, Sheet
 
 MAX_BYTES = 2_000_000_000
@@ -114,7 +115,7 @@ def _numbers(fields: dict[str, object], name: str) -> Numbers:
 
 def _attributes(numbers: Numbers, name: str, notices: list[str]) -> list[Integers]:
     table = numbers.reshape(len(numbers), -1)
-    nested = numbers.ndim > 2 and not (numbers.ndim == 3 and _is_one_hot(numbers))
+    nested = numbers.ndim > 2 and not (numbers.ndim == 3 and is_one_hot(numbers))
     if nested or table.shape[1] > 10 * MAX_COLUMNS or (table % 1).any():
         raise InputError(
             f"'{name}', of shape {list(numbers.shape)}, is not a row of whole numbers or one-hots "
@@ -127,7 +128,7 @@ def _attributes(numbers: Numbers, name: str, notices: list[str]) -> list[Integer
     # Where all attributes have as many values, that shows where a value never used belongs.
     if table.shape[1] % len(columns) == 0:
         blocks = table.reshape(len(table), len(columns), -1)
-        if _is_one_hot(blocks):
+        if is_one_hot(blocks):
             return list(blocks.argmax(axis=2).T)
     return [column.astype(np.int64) for column in columns]
 
@@ -136,7 +137,7 @@ def _symbols(message: Numbers, notices: list[str]) -> Integers:
     """Objects × positions. Gumbel-softmax gives a distribution over symbols for each position."""
     distributions = message.ndim > 1 and message.shape[-1] > 1 and message.min() >= 0
     if distributions and message.ndim <= 3 and np.allclose(message.sum(axis=-1), 1, atol=1e-2):
-        kind = "one-hots" if _is_one_hot(message) else "relaxed samples, as in training"
+        kind = "one-hots" if is_one_hot(message) else "relaxed samples, as in training"
         notices.append(f"the messages are {kind}; each gives its most likely symbol.")
         message = message.argmax(axis=-1).astype(float)
     if message.ndim > 2 or (message % 1).any():
@@ -156,8 +157,3 @@ def _ended(symbols: Integers, lengths: Numbers | None, notices: list[str]) -> li
         return symbols.tolist()
     notices.append("symbol 0 ends a message, as in EGG, and is left out with all that follows it.")
     return [row[:end] for row, end in zip(symbols.tolist(), before_zero, strict=True)]
-
-
-def _is_one_hot(numbers: Numbers) -> bool:
-    ones = abs(numbers - 1) < 1e-4
-    return bool((ones | (abs(numbers) < 1e-4)).all() and (ones.sum(axis=-1) == 1).all())

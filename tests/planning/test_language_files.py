@@ -149,3 +149,27 @@ def test_the_world_of_a_file(saved):
     assert world.attributes == ("colour", "size", "shape")
     assert world.labels[1:] == (("2", "4", "6", "8", "10", "12"), ("box", "hat"))
     assert world.objects == tuple(product(range(4), range(6), range(2)))
+
+
+def test_files_are_matched_to_the_world_of_a_file_by_name_and_label(saved):
+    turned = UNEQUAL[["shape", "message", "size", "colour"]][::-1].replace("red", "RED")
+    wider = pd.concat([UNEQUAL, UNEQUAL[:12].assign(colour="amber")])
+    reported = pd.DataFrame(product(range(4), range(6), range(2))).rename(
+        columns=lambda at: f"attribute_{at + 1}"
+    )
+    paths = saved(UNEQUAL, turned, wider, reported.assign(message=UNEQUAL.message))
+    sections = {"world": {"from_file": str(paths[0])}, "agents": {"vocab_size": 12}}
+    first, *others = imported(paths, **sections)
+    assert {each.spec.id for each in others} == {first.spec.id}
+    letters = sorted(set("".join(UNEQUAL.message)))
+    rows = zip(first.language.reconstructions, first.language.messages, strict=True)
+    said = {tuple(codes): "".join(letters[symbol] for symbol in row) for codes, row in rows}
+    assert said[2, 4, 1] == "ryaa"  # red, 10, hat
+
+    for table, cause in [
+        (UNEQUAL.query("colour != 'red'"), "lacks the world's values 'red'"),
+        (UNEQUAL.assign(size=UNEQUAL["size"] + 2), "Give them the same values"),
+        (UNEQUAL[1:], r"no message for 1 of the world's 48 .* \(blue 2 box\)"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            imported(saved(UNEQUAL, table)[1], **sections)
