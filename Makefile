@@ -3,7 +3,7 @@ PYTHON ?= $(if $(realpath .venv/bin/python),.venv/bin/python,python3)
 SWEEP ?= quick
 BIN := .venv/bin
 
-.PHONY: sweep demo check test test-all lint install
+.PHONY: sweep demo check test test-all test-gpu lint install
 
 sweep: install
 	$(BIN)/python -m ray_imitation.sweep $(SWEEP)
@@ -20,6 +20,12 @@ test: install
 # The examples and the fault, network and cluster tests come on top of `make test`.
 test-all: test
 	$(BIN)/python -m pytest -m slow
+
+# On a machine with a GPU: every CUDA test, then the benchmark.
+test-gpu: install
+	$(BIN)/python -c 'import sys, torch; sys.exit(not torch.cuda.is_available() and "PyTorch finds no GPU")'
+	$(BIN)/python -m pytest tests/kernels tests/game/test_training.py -k "cuda or test_gpu"
+	$(BIN)/python -m ray_imitation bench --device cuda
 
 lint: install
 	$(BIN)/ruff check .
