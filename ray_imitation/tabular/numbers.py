@@ -10,6 +10,7 @@ from ray_imitation.tabular.sheet import Sheet
 _MISSING = {"", "-", "–", "—", "na", "n/a", "n.a.", "#n/a", "nan", "null", "none"}
 # The minus sign, and the full-width digits of East Asian keyboards.
 _ASCII = {ord("−"): ord("-")} | {code + 0xFEE0: code for code in range(ord("+"), ord("9") + 1)}
+_ID = re.compile(r"[\de_-]*[a-df-z][a-z_-]*\d[\w-]*")  # such as 307c8a56; 1e5 is a number
 _PLAIN = re.compile(r"[+-]?(?:\d+([.,])?\d*|([.,])\d+)(?:e[+-]?\d+)?")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([., '’])\d{3}(?:\1\d{3})*(?:(?!\1)([.,])\d+)?")
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
@@ -33,8 +34,10 @@ def read_numbers(sheet: Sheet, positions: Sequence[int]) -> list[list[float]]:
 
 
 def holds_only_words(sheet: Sheet, position: int) -> bool:
-    """Remarks or labels: no number, and mostly text that does not start like one."""
+    """Ids, or remarks and labels: no number, and mostly text that does not start like one."""
     texts = {_tidied(row[position]) for row in sheet.rows} - _MISSING
+    if 2 * sum(bool(_ID.fullmatch(text)) for text in texts) > len(texts):
+        return True
     doubtful = [text for text in texts if re.match(r"\W*\d", text)]
     return 2 * len(doubtful) < len(texts) and not any(map(NUMBER.fullmatch, doubtful))
 

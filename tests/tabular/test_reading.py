@@ -187,6 +187,7 @@ def test_a_file_past_the_limit_is_refused(tmp_path):
         ("s;x\na;1,234\nb;2\n", [1.234, 2]),
         ("s;x\na;1.234,5\nb;−1e-2\n", [1234.5, -0.01]),
         ("s,x,run\na,\uff11\uff0e\uff15,base\nb,2,3-shot\nc,3,big\n", [1.5, 2, 3]),
+        ("s,trial,x\na,307c8a,1e1\nb,123456,2e1\nc,9fe0aa,3e1\n", [10, 20, 30]),
         ("s,0,0.1\na,1,2\n", [1, 2]),
         (",x\n1,5\n2,6\n", [5, 6]),
     ],
