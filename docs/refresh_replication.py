@@ -94,7 +94,7 @@ def _swings(results: Results, report: Path) -> str:
         late = own[(own["metric"] == "accuracy") & (own["epoch"] > trial.epochs / 2)]
         for expert, curve in late.sort_values("epoch").groupby("expert", observed=True)["value"]:
             figures = (topsims[expert], curve.iloc[-1], curve.median(), curve.min(), curve.max())
-            cells = (trial.condition, *(f"{figure:.2f}" for figure in figures))
+            cells = (str(trial.condition), *(f"{figure:.2f}" for figure in figures))
             lines.append(f"| {' | '.join(cells)} |")
     return "\n".join(lines)
 

@@ -1,13 +1,19 @@
-"""A stored sweep's folder under OUT/reports: the report, and each expert's language as a file."""
+"""What goes into a sweep's folder under OUT/reports: the report, and the experts' languages."""
 
 import re
 from pathlib import Path
 
 import pandas as pd
 
-from ray_imitation.analysis.report import write_report
+from ray_imitation.analysis.claims import decide_claims
+from ray_imitation.analysis.claims.caveats import caveats, remarks
+from ray_imitation.analysis.figures import FIGURES
+from ray_imitation.analysis.report.samples import sample_messages
+from ray_imitation.analysis.report.write import Report, write_folder
 from ray_imitation.analysis.results.frames import Results
 from ray_imitation.analysis.results.loading import results_of, spaced
+from ray_imitation.analysis.tables import build_tables
+from ray_imitation.analysis.units import build_units
 from ray_imitation.game.world import training_objects
 from ray_imitation.store.folder import Store
 from ray_imitation.store.plan import Plan, teacher_record
@@ -19,6 +25,24 @@ def publish(plan: Plan, store: Store) -> tuple[Results, Path]:
     report = write_report(results, folder)
     _write_languages(plan, store, folder / "languages")
     return results, report
+
+
+def write_report(results: Results, folder: Path) -> Path:
+    """Returns the path of report.html."""
+    return write_folder(assemble(results), folder)
+
+
+def assemble(results: Results) -> Report:
+    units = build_units(results)
+    decisions, warnings = decide_claims(units), caveats(units)
+    return Report(
+        results,
+        build_tables(units, decisions),
+        {name: build(units) for name, build in FIGURES.items()},
+        [caveat.headline for caveat in warnings],
+        {"decisions": decisions, "caveats": warnings, "remarks": remarks(units)}
+        | {"samples": sample_messages(units)},
+    )
 
 
 def _write_languages(plan: Plan, store: Store, folder: Path) -> None:

@@ -2,10 +2,11 @@
 
 import argparse
 
-from ray_imitation.analysis.caveats import caveats
+from ray_imitation.analysis.claims.caveats import caveats
+from ray_imitation.analysis.report.table import Table
+from ray_imitation.analysis.results.aggregate import Units
 from ray_imitation.analysis.results.loading import load_results
-from ray_imitation.analysis.tables import Table
-from ray_imitation.analysis.units import Units, build_units
+from ray_imitation.analysis.units import build_units
 from ray_imitation.errors import InputError
 
 

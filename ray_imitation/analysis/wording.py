@@ -4,15 +4,20 @@ import re
 from collections.abc import Iterable
 from math import isfinite
 
-from ray_imitation.analysis.intervals import Estimate
+from ray_imitation.analysis.results.statistics import STATISTICS
+from ray_imitation.analysis.stats.intervals import Estimate
 
 MISSING = "–"
 _NAMES = {
-    "context_independence": "context independence",
     "validation_object_accuracy": "validation accuracy",
     "generalization_object_accuracy": "generalization accuracy",
     "zero_shot_object_accuracy": "zero-shot accuracy",
-    "sol": "SOL",
+    "condition": "objective",
+    "spearman": "ρ",
+    "pearson": "r",
+    "published_spearman": "published ρ",
+    "published_pearson": "published r",
+    "partial": "partial ρ",
     "sender": "Sender",
     "receiver": "Receiver",
 }
@@ -24,26 +29,17 @@ def number(value: float | None, digits: int = 2) -> str:
     return f"{value:z.{digits}f}".replace("-", "−")
 
 
-def interval(low: float, high: float, digits: int = 2) -> str:
-    if not (isfinite(low) and isfinite(high)):
-        return MISSING
-    return f"[{number(low, digits)}, {number(high, digits)}]"
-
-
 def with_interval(estimate: Estimate, digits: int = 2, stars: str = "") -> str:
-    bounds = interval(estimate.low, estimate.high, digits)
-    value = number(estimate.value, digits) + stars
-    return value if MISSING in (bounds, value) else f"{value} {bounds}"
-
-
-def p_value(p: float) -> str:
-    return "<0.001" if p < 0.001 else number(p, 3)
+    value, low, high = (number(v, digits) for v in (estimate.value, estimate.low, estimate.high))
+    return value + stars if MISSING in (value, low, high) else f"{value}{stars} [{low}, {high}]"
 
 
 def name_of(column: str) -> str:
     if threshold := re.fullmatch(r"t(\d[\d.]*)", column):
         return f"T at {threshold[1]}%"
-    return _NAMES.get(column, column)
+    return ({each.name: each.label for each in STATISTICS} | _NAMES).get(
+        column, column.replace("_", " ")
+    )
 
 
 def accuracy_name(column: str) -> str:

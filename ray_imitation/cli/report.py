@@ -7,10 +7,10 @@ from ray_imitation.cli.common import (
     json_option,
     notice,
     out_option,
-    print_findings,
     print_json,
     sweep_argument,
 )
+from ray_imitation.cli.findings import print_findings
 
 
 @click.command("report")

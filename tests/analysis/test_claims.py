@@ -15,14 +15,21 @@ from tests.support.generated_results import (
     paper_like,
     planted_values,
     rf,
-    with_same_ends,
 )
 
-EFFECT_CLAIMS = (2, 3, 4, 6, 7, 8, 9, 10)
+EFFECT_CLAIMS = (2, 3, 4, 6, 8, 9, 10)  # claims 5 and 7 have tests of their own
 
 
 def decision(sweep, number, **info):
     return decide(CLAIMS[number - 1], build_units(sweep.results(**info)))
+
+
+def evidence_of(sweep, number):
+    return [each.evidence for each in decision(sweep, number).findings]
+
+
+def everywhere(decided):
+    return [each.evidence.estimate for each in (*decided.findings, *decided.elsewhere)]
 
 
 def verdicts(results):
@@ -40,8 +47,7 @@ def test_the_papers_effects_are_supported():
 
 def test_their_reverse_is_contradicted():
     found = verdicts(paper_like(-1, seeds=1, curves=False))
-    # Entropy is blind to the direction of selection, so claim 7 has its own test.
-    assert {found[number] for number in EFFECT_CLAIMS if number != 7} == {"contradicted"}
+    assert {found[number] for number in EFFECT_CLAIMS} == {"contradicted"}
 
 
 def test_no_effect_is_inconclusive():
@@ -75,7 +81,7 @@ def test_claim_1_compares_with_the_published_accuracy(shift, verdict):
     sweep.add_experts(12, shift=shift)
     decided = decision(sweep, 1)
     assert decided.verdict == verdict
-    assert [each.above for each in decided.evidence] == [0.93, 0.98, 0.44, 0.87]
+    assert [each.evidence.above for each in decided.findings] == [0.93, 0.98, 0.44, 0.87]
 
 
 def test_claim_1_is_not_tested_in_another_world():
@@ -85,45 +91,64 @@ def test_claim_1_is_not_tested_in_another_world():
 
 
 @pytest.mark.parametrize(
-    ("slope", "verdict"), [(0, "supported"), (0.2, "contradicted"), (-0.2, "contradicted")]
+    ("slope", "verdict"), [(0, "inconclusive"), (0.2, "contradicted"), (-0.2, "contradicted")]
 )
 def test_claim_5_is_about_skew_within_k(slope, verdict):
     sweep = Sweep()
-    names = sweep.add_experts(40)
-    for k in (4, 5):
+    names = sweep.add_experts(90)
+    for k in (3, 4):
         sweep.add_trials(
-            with_same_ends(names, k, 150, sweep.random),
+            [
+                [names[at] for at in sorted(row)]
+                for row in sweep.random.permutation(84).reshape(-1, k)
+            ],
             [SV, rf(0)],
             lambda row: {
                 "selection": slope * row["rank_skew"] + 0.1 * row["k"] + sweep.noise(0.02)
             },
         )
-    assert decision(sweep, 5).verdict == verdict
+    decided = decision(sweep, 5)
+    assert decided.verdict == verdict
+    assert [(each.part, each.k) for each in decided.findings] == [
+        ("RF", 3),
+        ("RF", 4),
+        ("SV", 3),
+        ("SV", 4),
+    ]
+    evidence = decided.findings[0].evidence
+    fit = stats.linregress(*evidence.rows[["rank_skew", "y"]].to_numpy().T)
+    expected = stats.t.interval(1 - 0.05 / 4, 26, fit.slope, fit.stderr)
+    assert (evidence.estimate.low, evidence.estimate.high) == pytest.approx(expected)
 
 
 def test_claim_6_does_not_mistake_k_for_spread():
     sweep = Sweep()
     names = sweep.add_experts(30)
     for k in (2, 3, 4, 5):
-        sweep.add_trials(nested(names, k, 2), [SV, rf(0)], selecting(1 / k))
-    (evidence,) = decision(sweep, 6).evidence
+        sweep.add_trials(nested(names, k, 4), [SV, rf(0)], selecting(1 / k))
+    (evidence,) = evidence_of(sweep, 6)
     assert evidence.estimate.value == pytest.approx(0, abs=1e-6)
     assert evidence.verdict == "inconclusive"
 
 
-@pytest.mark.parametrize(("slope", "verdict"), [(0.05, "supported"), (-0.05, "contradicted")])
-def test_claim_7_follows_the_planted_slope(slope, verdict):
+@pytest.mark.parametrize(("fading", "verdict"), [(0.05, "supported"), (-0.05, "contradicted")])
+def test_claim_7_compares_the_smallest_k_with_the_largest(fading, verdict):
     sweep = Sweep()
-    names = sweep.add_experts(30)
-    for k in (2, 3, 4, 5):
-        relative = 0.6 + slope * k
+    names = sweep.add_experts(60)
+    for k in (2, 3, 5):
         sweep.add_trials(
-            nested(names, k, 3),
-            [rf(0)],
-            lambda row, r=relative: {"entropy": (r + sweep.noise(0.005)) * np.log2(row["k"])},
+            nested(names, k, 8),
+            [SV, rf(0)],
+            lambda row: {
+                "selection": (row["objective"] == "reinforce") * (0.4 - fading * row["k"])
+                + sweep.noise(0.005)
+            },
         )
-    (evidence,) = decision(sweep, 7).evidence
-    assert (evidence.verdict, evidence.estimate.value) == (verdict, pytest.approx(slope, abs=0.006))
+    (evidence,) = evidence_of(sweep, 7)
+    assert (evidence.verdict, evidence.estimate.value) == (
+        verdict,
+        pytest.approx(3 * fading, abs=0.02),
+    )
 
 
 def test_claim_7_mistakes_neither_a_missing_coeff_nor_narrower_mixtures_for_k():
@@ -132,13 +157,12 @@ def test_claim_7_mistakes_neither_a_missing_coeff_nor_narrower_mixtures_for_k():
 
     def values(row):
         inset = names.index(row["mixture"].split("+")[0])
-        return {"entropy": (0.4 + 0.04 * inset + 2 * row["entropy_coeff"]) * np.log2(row["k"])}
+        return {"selection": np.nan_to_num(0.6 - 0.04 * inset - 2 * row["entropy_coeff"])}
 
-    sweep.add_trials(nested(names, 2, 8), [rf(0), rf(0.1)], values)
-    for k in (3, 4, 5):
-        sweep.add_trials(nested(names, k, 3), [rf(0.1)], values)
-    (evidence,) = decision(sweep, 7).evidence
-    assert (evidence.estimate.value, evidence.estimate.n) == (pytest.approx(0, abs=1e-9), 12)
+    sweep.add_trials(nested(names, 2, 8), [SV, rf(0), rf(0.1)], values)
+    sweep.add_trials(nested(names, 5, 3), [SV, rf(0.1)], values)
+    (evidence,) = evidence_of(sweep, 7)
+    assert (evidence.estimate.value, evidence.estimate.n) == (pytest.approx(0, abs=1e-9), 3)
     assert evidence.verdict == "inconclusive"
 
 
@@ -155,7 +179,7 @@ def test_claim_3_averages_seeds_then_small_coeffs_on_mixtures_with_both():
         )
         sweep.add_trials([members], [SV], lambda row: {"selection": 0.05})
     sweep.add_trials([only_reinforced], [rf(0)], selecting(0.9))
-    estimate = decision(sweep, 3).evidence[0].estimate
+    estimate = evidence_of(sweep, 3)[0].estimate
     expected = stats.ttest_rel([0.15, 0.2, 0.4], [0.05] * 3).confidence_interval()
     assert (estimate.n, estimate.low, estimate.high) == pytest.approx((3, *expected))
 
@@ -165,7 +189,7 @@ def test_too_few_units_are_inconclusive_however_clear():
     names = sweep.add_experts(7, link=100)
     sweep.add_trials(nested(names, 2, 2), [SV, rf(0)], selecting(0.8), seeds=5)
     for number, reason in ((2, "fewer than 8 experts"), (3, "fewer than 3 mixtures")):
-        (evidence,) = decision(sweep, number).evidence
+        (evidence,) = evidence_of(sweep, number)
         assert evidence.estimate.low > 0
         assert (evidence.verdict, evidence.reason) == ("inconclusive", reason)
 
@@ -179,10 +203,7 @@ def test_other_settings_are_shown_apart_even_with_more_mixtures(other):
     sweep.add_trials(nested(names, 2, 8)[3:], [SV, rf(0)], selecting(-0.5), study="other", **other)
     sweep.add_trials(nested(names, 2, 3), [SV, rf(0)], selecting(0.5))
     decided = decision(sweep, 3)
-    found = [
-        (each.estimate.value, each.estimate.n) for each in (*decided.evidence, *decided.elsewhere)
-    ]
-    assert found == [(0.5, 3), (-0.5, 5)]
+    assert [(round(each.value, 9), each.n) for each in everywhere(decided)] == [(0.5, 3), (-0.5, 5)]
 
 
 def test_an_objectives_options_are_not_pooled():
@@ -191,17 +212,18 @@ def test_an_objectives_options_are_not_pooled():
     sweep.add_trials(mixtures, [rf(0)], selecting(-0.5), objective_options="reward=message")
     sweep.add_trials(mixtures, [SV, rf(0)], selecting(0.5))
     decided = decision(sweep, 3)
-    assert [each.estimate.value for each in (*decided.evidence, *decided.elsewhere)] == [0.5, -0.5]
+    assert [each.value for each in everywhere(decided)] == pytest.approx([0.5, -0.5])
 
 
-def test_the_population_nearest_to_the_paper_decides():
+def test_the_set_of_experts_nearest_to_the_paper_decides():
     sweep = Sweep()
     for size, amount in ((64, -0.5), (128, 0.5)):
         settings = {"agents": {"hidden_size": size}}
         names = sweep.add_experts(8, f"hidden_size={size}", settings=settings, prefix=f"h{size}-")
         sweep.add_trials(nested(names, 2, 3), [SV, rf(0)], selecting(amount))
-    (evidence,) = decision(sweep, 3).evidence
-    assert (evidence.setting.population, evidence.estimate.value) == ("hidden_size=128", 0.5)
+    (finding,) = decision(sweep, 3).findings
+    assert finding.setting.expert_set == "hidden_size=128"
+    assert finding.evidence.estimate.value == pytest.approx(0.5)
 
 
 def test_the_length_with_most_mixtures_decides_and_lengths_are_never_paired():
@@ -211,8 +233,9 @@ def test_the_length_with_most_mixtures_decides_and_lengths_are_never_paired():
     sweep.add_trials(mixtures[:4], [SV, rf(0)], selecting(0.5), epochs=250)
     sweep.add_trials(mixtures, [SV], epochs=500)
     sweep.add_trials(mixtures, [rf(0)], selecting(-0.5), epochs=600)
-    (evidence,) = decision(sweep, 3).evidence
-    assert (evidence.setting.epochs, evidence.estimate.n, evidence.estimate.value) == (250, 4, 0.5)
+    (finding,) = decision(sweep, 3).findings
+    estimate = finding.evidence.estimate
+    assert (finding.setting.epochs, estimate.n, estimate.value) == pytest.approx((250, 4, 0.5))
 
 
 def test_trials_ranked_by_another_column_do_not_test_a_claim_about_topsim():
@@ -222,7 +245,7 @@ def test_trials_ranked_by_another_column_do_not_test_a_claim_about_topsim():
     decided = decision(sweep, 3)
     assert decided.verdict == "not tested"
     assert "ranked by symbol_entropy" in decided.why_not_tested
-    assert decided.elsewhere[0].estimate.value == 0.5
+    assert everywhere(decided)[0].value == pytest.approx(0.5)
 
 
 def test_a_run_counts_once_whatever_lists_it():
@@ -249,7 +272,7 @@ def test_studies_names_and_the_order_of_rows_do_not_matter():
 
     def estimates(results):
         decisions = decide_claims(build_units(results))
-        return pd.DataFrame(each.estimate for one in decisions for each in one.evidence)
+        return pd.DataFrame(each.evidence.estimate for one in decisions for each in one.findings)
 
     pd.testing.assert_frame_equal(estimates(results), estimates(replace(results, **changed)))
 
@@ -260,7 +283,7 @@ def test_a_partly_run_claim_says_what_is_missing():
     for role in ("sender", "receiver"):
         sweep.add_trials(alone, [SV], planted_values(sweep, 1), role=role)
     decided = decision(sweep, 8)
-    assert (decided.verdict, decided.coverage) == ("supported", "2 of 4 parts run")
+    assert decided.verdict == "supported"
     assert decided.parts_not_run == ["Sender, RF", "Receiver, RF"]
 
 
@@ -268,14 +291,13 @@ def test_shared_experts_are_reported():
     sweep = Sweep()
     a, b, c, d, e = sweep.add_experts(5)
     sweep.add_trials([[a, b], [a, c], [a, e], [c, d]], [SV, rf(0)], selecting(0.5))
-    (evidence,) = decision(sweep, 3).evidence
-    assert "share 5 experts, one of which is in 3" in evidence.notes[0]
-    assert evidence.details[-1].estimate.n == 2
+    (finding,) = decision(sweep, 3).findings
+    assert "share 5 experts, one of which is in 3" in finding.notes[0]
 
 
 def test_an_undefined_topsim_is_left_out_and_counted():
     sweep = Sweep()
     sweep.add_experts(10, topsim=[nan, *np.linspace(0.3, 0.4, 9)])
-    (evidence,) = decision(sweep, 2).evidence
-    assert evidence.estimate.n == 9
-    assert evidence.notes == ("1 expert left out for lack of a value.",)
+    (finding,) = decision(sweep, 2).findings
+    assert finding.evidence.estimate.n == 9
+    assert finding.notes == ["1 expert left out for lack of a value."]

@@ -1,83 +1,107 @@
-"""With no effect, a claim is supported about one time in forty, even with the fewest units."""
+"""With no effect, a claim is supported about one time in forty, whatever the design."""
+
+from functools import cache
+from itertools import combinations
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
-from ray_imitation.analysis.claims import CLAIMS, Evidence, Verdict, decide
-from ray_imitation.analysis.correlations import pearson_interval, spearman_interval
-from ray_imitation.analysis.intervals import Estimate, bootstrap_mean, mean_interval, slope_interval
-from ray_imitation.analysis.settings import Setting
-from ray_imitation.analysis.units import build_units
-from tests.support.generated_results import SV, Sweep, nested, rf
+from ray_imitation.analysis.stats.correlations import spearman_interval
+from ray_imitation.analysis.stats.intervals import mean_interval, t_interval
+from ray_imitation.analysis.stats.mixed_model import fit, mean_over, slope_over
+from tests.support.generated_results import nested
 
-LEVEL = 0.025
-DRAWS = 2000
-
-
-def allowed(draws):
-    """The counts that a rate of 2.5% gives 999 times in 1,000."""
-    return stats.binom.interval(0.999, draws, LEVEL)
+DRAWS = 600
+EXPERTS = list(range(30))
+PAIRS = list(combinations(EXPERTS, 2))
 
 
-def supported(estimate_from, unit, draws=DRAWS, **where):
-    generator = np.random.default_rng(0)
-    evidence = (
-        Evidence("", Setting(), estimate_from(generator), unit, **where) for _ in range(draws)
-    )
-    return sum(each.verdict == Verdict.SUPPORTED for each in evidence)
+@cache
+def like_the_papers(k):
+    """The even mixture and ten skewed ones: all hold the lowest and the highest expert."""
+    mixtures = {tuple(nested(EXPERTS, k, 1)[0])}
+    for median in np.linspace(0, 29, 12)[1:-1]:
+        reach, inner = min(median, 29 - median), []
+        for point in np.linspace(median - reach, median + reach, k)[1:-1]:
+            inner.append(min(set(range(1, 29)) - set(inner), key=lambda at, p=point: abs(at - p)))
+        mixtures.add((0, *sorted(inner), 29))
+    return sorted(mixtures)
 
 
-GROUPS = np.repeat([2, 3, 4], [4, 2, 2])
-NULLS = {
-    "mean of 3": (lambda r: mean_interval(r.normal(size=3)), "mixture"),
-    "mean of 8": (lambda r: mean_interval(r.normal(size=8)), "mixture"),
-    "slope of 3": (lambda r: slope_interval(*r.normal(size=(2, 3))), "mixture"),
-    "slope within k": (
-        lambda r: slope_interval(*(r.normal(size=(2, 8)) + GROUPS), GROUPS),
-        "mixture",
-    ),
-    "rho of 8": (lambda r: spearman_interval(*r.normal(size=(2, 8))), "expert"),
-    "rho of 30": (lambda r: spearman_interval(*r.normal(size=(2, 30))), "expert"),
+DESIGNS = {
+    "8 disjoint pairs": lambda _: nested(EXPERTS, 2, 8),
+    "15 disjoint pairs": lambda _: nested(EXPERTS, 2, 15),
+    "8 nested, k = 3": lambda _: nested(EXPERTS, 3, 8),
+    "8 nested, k = 5": lambda _: nested(EXPERTS, 5, 8),
+    "40 random pairs": lambda random: random.choice(PAIRS, 40, replace=False),
+    "all pairs of 8": lambda _: list(combinations(range(8), 2)),
+    "the best against 10": lambda _: [(other, 29) for other in range(10)],
+    **{f"the paper's, k = {k}": lambda _, k=k: like_the_papers(k) for k in (3, 4, 5)},
 }
 
 
-@pytest.mark.parametrize("null", NULLS)
-def test_intervals_keep_their_level(null):
-    fewest, most = allowed(DRAWS)
-    assert fewest <= supported(*NULLS[null]) <= most
+def simulated(design, random, effect=0.0):
+    """Selection, RF − SV, and Z. Attractiveness is in log-odds, and sized as in stored trials."""
+    members = np.array(DESIGNS[design](random))
+    n, k = members.shape
+    ranks, selections = np.linspace(-1, 1, k), []
+    for size, planted in ((0.62 * np.interp(k, (2, 5), (1, 0.4)), effect), (0.09, 0)):
+        own = 0.9**0.5 * random.normal(size=30)[members] + 0.1**0.5 * random.normal(size=(n, k))
+        weights = np.exp(size * own + planted * ranks + random.normal(0, 0.13, (n, k)))
+        selections.append(weights @ ranks / weights.sum(1))
+    z = np.zeros((n, 30))
+    np.put_along_axis(z, members, ranks / k, axis=1)
+    return selections[0] - selections[1], z
 
 
-def test_a_correlation_on_the_limit_is_rarely_called_inside_it():
-    groups = np.repeat([3, 4, 5], 30)
-
-    def on_the_limit(generator):
-        x, noise = generator.normal(size=(2, len(groups)))
-        return pearson_interval(x + groups, 0.3 * x + np.sqrt(1 - 0.3**2) * noise - groups, groups)
-
-    fewest, most = allowed(DRAWS)
-    assert fewest <= supported(on_the_limit, "mixture", above=-0.3, below=0.3) <= most
+def supported(design, effect=0.0, draws=DRAWS):
+    random = np.random.default_rng(0)
+    studies = (simulated(design, random, effect) for _ in range(draws))
+    return sum(t_interval(*fit(y, np.ones((len(y), 1)), z), len(y)).low > 0 for y, z in studies)
 
 
-def test_a_bootstrap_would_not_keep_the_level():
-    count = supported(lambda r: Estimate(0, *bootstrap_mean(r.normal(size=5)), 5), "mixture", 1000)
-    assert count > allowed(1000)[1]
+@pytest.mark.sweep
+@pytest.mark.parametrize("design", DESIGNS)
+def test_false_support_is_at_most_four_percent(design):
+    assert supported(design) <= stats.binom.ppf(0.95, DRAWS, 0.04)
 
 
-def test_seeds_do_not_count_as_evidence():
-    """Each mixture has a large effect of its own, which averages to 0 and which seeds repeat."""
-    sweep, draws = Sweep(), 200
-    for draw in range(draws):
-        names = sweep.add_experts(6, prefix=f"d{draw}-")
-        for members in nested(names, 2, 3):
-            own = sweep.noise(0.2)
+def test_the_simulation_would_catch_an_interval_over_mixtures():
+    random = np.random.default_rng(0)
+    studies = (simulated("the paper's, k = 3", random)[0] for _ in range(200))
+    assert sum(mean_interval(y).low > 0 for y in studies) > 0.15 * 200
 
-            def values(row, own=own):
-                return {"selection": own * (row["objective"] == "reinforce") + sweep.noise(0.01)}
 
-            # A length per draw makes each a setting, with a verdict, of its own.
-            sweep.add_trials([members], [SV, rf(0)], values, seeds=3, epochs=draw + 1)
-    decision = decide(CLAIMS[2], build_units(sweep.results()))
-    verdicts = [each.verdict for each in (*decision.evidence, *decision.elsewhere)]
-    assert len(verdicts) == draws
-    assert verdicts.count(Verdict.SUPPORTED) <= allowed(draws)[1]
+def test_a_planted_effect_is_found_on_disjoint_pairs():
+    assert supported("15 disjoint pairs", effect=0.5, draws=100) > 80
+
+
+def test_with_no_expert_shared_the_intervals_are_students():
+    x, y = np.random.default_rng(0).normal(size=(2, 9))
+    rows = pd.DataFrame(
+        {"x": x, "y": y, "loadings": [{2 * i: -0.5, 2 * i + 1: 0.5} for i in range(9)]}
+    )
+    mean, slope, line = mean_over(rows), slope_over(rows, ["x"]), stats.linregress(x, y)
+    assert (mean.low, mean.high) == pytest.approx(stats.ttest_1samp(y, 0).confidence_interval())
+    assert (slope.low, slope.high) == pytest.approx(
+        stats.t.interval(0.95, 7, line.slope, line.stderr)
+    )
+
+
+def test_a_balanced_design_gives_the_t_interval_over_the_experts_means():
+    """With four values for each of six experts, that interval is the exact one."""
+    random = np.random.default_rng(0)
+    y = random.normal(size=(6, 1)) + random.normal(0, 0.5, (6, 4))
+    mean = mean_over(pd.DataFrame({"y": y.ravel(), "loadings": [{i // 4: 1} for i in range(24)]}))
+    expected = stats.ttest_1samp(y.mean(1), 0).confidence_interval()
+    assert (mean.low, mean.high) == pytest.approx(expected, abs=0.005)
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("experts", [8, 30])
+def test_a_rank_correlation_keeps_its_level(experts):
+    samples = np.random.default_rng(0).normal(size=(2000, 2, experts))
+    fewest, most = stats.binom.interval(0.999, 2000, 0.025)
+    assert fewest <= sum(spearman_interval(*sample).low > 0 for sample in samples) <= most

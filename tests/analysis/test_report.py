@@ -9,16 +9,22 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ray_imitation.analysis.caveats import remarks
 from ray_imitation.analysis.claims import decide_claims
-from ray_imitation.analysis.figures import build_plots
+from ray_imitation.analysis.claims.caveats import remarks
 from ray_imitation.analysis.findings import findings
-from ray_imitation.analysis.page import render_page
-from ray_imitation.analysis.report import write_report
-from ray_imitation.analysis.results.frames import EXPERT_COLUMNS, TRIAL_COLUMNS
-from ray_imitation.analysis.tables import build_tables
+from ray_imitation.analysis.publishing import assemble, write_report
+from ray_imitation.analysis.report.write import render_page
+from ray_imitation.analysis.results.frames import EXPERT_COLUMNS
 from ray_imitation.analysis.units import build_units
-from tests.support.generated_results import SV, Sweep, nested, paper_like, planted_values, rf
+from tests.support.generated_results import (
+    SV,
+    TRIAL_COLUMNS,
+    Sweep,
+    nested,
+    paper_like,
+    planted_values,
+    rf,
+)
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -86,10 +92,8 @@ def full(tmp_path_factory):
 
 def page_of(results):
     """Everything but the drawing, which takes most of the time."""
-    units = build_units(results)
-    decisions, plots = decide_claims(units), build_plots(units)
-    tables = build_tables(units, decisions)
-    return Page(render_page(units, decisions, tables, plots, dict.fromkeys(plots, b"")))
+    report = assemble(results)
+    return Page(render_page(report, dict.fromkeys(report.plots, b"")))
 
 
 def test_every_figure_and_table_of_the_paper_is_written(full):
@@ -139,8 +143,9 @@ def test_the_page_and_each_table_say_when_the_world_differs_or_trials_are_missin
 def test_odd_sweeps_get_a_report_without_false_verdicts(name):
     results = ODD_SWEEPS[name]()
     assert not re.search(r"\b(nan|inf|None)\b", page_of(results).text)
-    _, claims = findings(results)[-1]
-    assert not {"supported", "contradicted"} & set(claims["verdict"][2:7])
+    assert findings(results)
+    verdicts = [each.verdict for each in decide_claims(build_units(results))[2:7]]
+    assert set(verdicts) <= {"inconclusive", "not tested"}
 
 
 def test_a_new_report_removes_only_what_an_earlier_one_left(tmp_path):
@@ -164,7 +169,7 @@ def test_a_failure_leaves_the_earlier_report_whole(tmp_path):
 
 
 def test_users_text_stays_text(tmp_path):
-    experts = {"population": AWKWARD, "prefix": AWKWARD, AWKWARD: [1.0, 2.0, 3.0, 4.0]}
+    experts = {"expert_set": AWKWARD, "prefix": AWKWARD, AWKWARD: [1.0, 2.0, 3.0, 4.0]}
     sweep = small(objectives=[(AWKWARD, nan)], experts=experts, rank_by=AWKWARD, variant=AWKWARD)
     results = sweep.results(name=AWKWARD, measures=(AWKWARD,), notices=(AWKWARD,), command=AWKWARD)
     page = Page(write_report(results, tmp_path).read_text("utf-8"))
@@ -187,8 +192,8 @@ def test_findings_fit_a_terminal_and_give_the_weight_on_the_top_expert():
     sweep = small(8, values=lambda row: {"selection": 0.6 * (row["objective"] == "reinforce")})
     (_, followed), (_, claims) = findings(sweep.results())
     assert followed[["objective", "n", "top weight", "selection"]].to_numpy().tolist() == [
-        ["RF λ=0", "3", "0.80", "0.60"],
-        ["SV", "3", "0.50", "0.00"],
+        ["RF λ=0", "3", "0.80", "0.60 [0.60, 0.60]"],
+        ["SV", "3", "0.50", "0.00 [0.00, 0.00]"],
     ]
     assert claims["verdict"][2] == "supported"
     for _, table in findings(paper_like(-1, seeds=1, curves=False, ks=(2, 3))):
@@ -199,7 +204,7 @@ def test_findings_fit_a_terminal_and_give_the_weight_on_the_top_expert():
 def test_the_analysis_imports_nothing_heavy():
     code = (
         "import sys, ray_imitation.analysis.findings; assert 'matplotlib' not in sys.modules;"
-        "import ray_imitation.analysis.report;"
+        "import ray_imitation.analysis.publishing;"
         "assert not {'torch', 'ray', 'mlflow'} & {*sys.modules}"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

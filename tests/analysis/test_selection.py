@@ -1,13 +1,15 @@
 """One trial's statistics, on cases worked by hand."""
 
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from scipy import stats
 
 from ray_imitation.analysis.results.ease import epochs_to_reach, speed_of_learning
-from ray_imitation.analysis.results.selection import skewness, weight_statistics
+from ray_imitation.analysis.results.selection import scaled_ranks, skewness
+from ray_imitation.analysis.results.statistics import STATISTICS
 from ray_imitation.game.weights import sender_weights
 
 LOW = np.array([[0, 0, 0, 0]] * 5)
@@ -16,7 +18,12 @@ SAID = np.array([[0, 0, 0, 1], [1, 1, 1, 1], [1, 1, 2, 2], [0, 0, 1, 1], [0, 2, 
 
 
 def statistics(*weights):
-    return weight_statistics(np.array(weights), np.linspace(0.2, 0.4, len(weights)))
+    topsims = np.linspace(0.2, 0.4, len(weights))
+    imitator = SimpleNamespace(
+        k=len(weights), weights=np.array(weights), topsims=topsims, ranks=scaled_ranks(topsims)
+    )
+    names = ("selection", "entropy", "skew", "skew_as_printed", "topsim_gain")
+    return {each.name: each.of(imitator) for each in STATISTICS if each.name in names}
 
 
 @pytest.mark.parametrize(("ties", "low"), [("split", 1.5 / 4), ("lowest", 2 / 4)])

@@ -4,16 +4,16 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from ray_imitation.analysis.correlations import (
+from ray_imitation.analysis.stats.correlations import (
     normality,
     partial_spearman,
     pearson,
-    pearson_interval,
+    slope,
     spearman,
     spearman_interval,
     spearman_lead,
 )
-from ray_imitation.analysis.intervals import bootstrap_mean, mean_interval, slope_interval
+from ray_imitation.analysis.stats.intervals import bootstrap_mean, mean_interval
 
 
 def related(n, strength=0.6):
@@ -38,32 +38,9 @@ def test_one_value_has_a_mean_and_no_interval():
     assert isnan(mean_interval([]).value)
 
 
-def test_slope_interval_matches_linregress():
-    x, y = related(9)
-    fit = stats.linregress(x, y)
-    assert bounds(slope_interval(x, y)) == pytest.approx(
-        stats.t.interval(0.95, 7, fit.slope, fit.stderr)
-    )
-
-
-def test_slope_within_groups_matches_regression_on_indicators():
-    x, y = related(12)
-    groups = np.repeat([2, 3, 4], 4)
-    y = y + 5 * groups
-    design = np.column_stack([x, *(groups == each for each in (2, 3, 4))])
-    coefficients, squares, *_ = np.linalg.lstsq(design, y)
-    error = np.sqrt(squares[0] / 8 * np.linalg.inv(design.T @ design)[0, 0])
-    expected = stats.t.interval(0.95, 8, coefficients[0], error)
-    assert bounds(slope_interval(x, y, groups)) == pytest.approx(expected)
-
-
-def test_a_unit_alone_in_its_group_is_not_counted():
-    assert slope_interval([1, 2, 3, 9], [1, 2, 4, 0], [2, 2, 2, 3]).n == 3
-
-
 def test_rounding_error_is_not_variation():
     x = [1e-16, -2e-16, 0, 3e-16, 1e-16]
-    assert isnan(slope_interval(x, range(5)).value)
+    assert isnan(slope(np.array(x), np.arange(5)))
     assert isnan(pearson(x, range(5)).value)
 
 
@@ -133,21 +110,9 @@ def test_lead_is_a_difference_of_correlations():
 
 
 def test_fisher_intervals():
-    x, y = related(20)
-    expected = stats.pearsonr(x, y).confidence_interval()
-    assert bounds(pearson_interval(x, y)) == pytest.approx(expected)
     # By hand: ρ = 1 − 6·8 / 504 = 0.9048; z = 1.4979 ± 1.96 · √(1.4093 / 5).
     estimate = spearman_interval(range(8), [1, 0, 3, 2, 5, 4, 7, 6])
     assert (estimate.value, *bounds(estimate)) == pytest.approx((0.9048, 0.428, 0.9876), abs=1e-3)
-
-
-def test_correlation_within_groups_given_a_control_matches_residuals():
-    x, y = related(20)
-    groups, control = np.repeat([3, 4], 10), np.random.default_rng(1).normal(size=20) + x
-    design = np.column_stack([control, groups == 3, groups == 4])
-    r = stats.pearsonr(*(v - design @ np.linalg.lstsq(design, v)[0] for v in (x, y))).statistic
-    expected = np.tanh(stats.norm.interval(0.95, np.arctanh(r), 1 / np.sqrt(20 - 3 - 2)))
-    assert bounds(pearson_interval(x, y, groups, control)) == pytest.approx(expected)
 
 
 def test_a_perfect_order_still_has_an_interval():

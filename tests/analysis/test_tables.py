@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from ray_imitation.analysis import published
+from ray_imitation.analysis import reference_values
 from ray_imitation.analysis.tables import agreement, ease, experts, selection, trends
 from ray_imitation.analysis.units import build_units
 from tests.support.generated_results import SV, Sweep, nested, planted_values, rf
@@ -104,13 +104,14 @@ def test_table_a2_gives_mean_and_deviation_and_explains_zero_shot():
     sweep.add_experts(3, zero_shot_object_accuracy=[0.5, 0.6, 0.7])
     table = experts.table_a2(build_units(sweep.results()))
     row = table.display.set_index("accuracy").loc["zero-shot, per object"]
-    assert (row["mean ± sd"], row["published"]) == ("0.600 ± 0.100", "0.28 ± 0.05 †")
+    assert (row["sd"], row["published mean"]) == ("0.100", "0.280")
+    assert row["mean"] == "0.600 [0.352, 0.848]"
     assert "0.458" in table.caption
 
 
 def test_the_comparison_with_the_published_tables_leaves_out_zero_shot():
     sweep = Sweep()
-    columns = {name: mean for name, (mean, _) in published.ACCURACY.items()}
+    columns = {name: mean for name, (mean, _) in reference_values.ACCURACY.items()}
     sweep.add_experts(
         3, **columns | {"generalization_object_accuracy": 0.77, "zero_shot_object_accuracy": 0.9}
     )
@@ -169,10 +170,10 @@ def test_one_trial_ranked_in_two_ways_keeps_each_rankings_weights():
 def test_tables_gain_a_column_for_a_setting_that_varies():
     sweep = Sweep()
     for size in (64, 128):
-        names = sweep.add_experts(4, f"hidden_size={size}", prefix=f"h{size}-")
+        names = sweep.add_experts(4, f"hidden_size={size}", prefix=f"h{size}-", hidden_size=size)
         sweep.add_trials(nested(names, 2, 2), [SV], hidden_size=size)
-    units = build_units(sweep.results(axes=("hidden_size",)))
+    units = build_units(sweep.results(axes=("hidden_size",), measures=("hidden_size",)))
     table = selection.selection(units)
     assert list(table.frame["hidden_size"]) == [64, 128]
-    assert list(table.display["population"]) == ["hidden_size=64", "hidden_size=128"]
+    assert list(table.display["setting"]) == [f"hidden_size={n}, 200 epochs" for n in (64, 128)]
     assert set(experts.table_a1(units).frame["n"]) == {4}

@@ -6,18 +6,20 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from ray_imitation.analysis import published
+from ray_imitation.analysis import reference_values
 from ray_imitation.analysis.results.frames import (
     CURVE_COLUMNS,
+    DESIGN_COLUMNS,
     EXPERT_COLUMNS,
     SAMPLE_COLUMNS,
-    TRIAL_COLUMNS,
     WEIGHT_COLUMNS,
-    Population,
     Results,
     SweepInfo,
 )
+from ray_imitation.analysis.results.statistics import statistics_with
+from ray_imitation.store.plan import PlannedExpertSet
 
+TRIAL_COLUMNS = (*DESIGN_COLUMNS, *(each.name for each in statistics_with([0.99, 0.9])))
 SV = ("supervised", np.nan)
 OBJECTS = ("1 2 3 4 5 6", "9 1 1 4 2 7", "3 3 8 2 5 1")
 
@@ -60,7 +62,7 @@ class Sweep:
             name: [] for name in ("experts", "trials", "weights", "curves", "samples")
         }
     )
-    populations: list = field(default_factory=list)
+    expert_sets: list = field(default_factory=list)
 
     def __post_init__(self):
         self.random = np.random.default_rng(self.seed)
@@ -70,21 +72,21 @@ class Sweep:
         return self.random.normal(0, size)
 
     def add_experts(
-        self, count, population="", link=1.0, shift=0.0, settings=None, prefix="e", **columns
+        self, count, expert_set="", link=1.0, shift=0.0, settings=None, prefix="e", **columns
     ):
         """Returns their names by rising topsim. `link` ties generalization to topsim."""
         sections = {
             name: values | (settings or {}).get(name, {})
-            for name, values in published.SETTINGS.items()
+            for name, values in reference_values.SETTINGS.items()
         }
-        if population not in [each.name for each in self.populations]:
-            self.populations.append(Population(population, **sections))
+        if expert_set not in [each.name for each in self.expert_sets]:
+            self.expert_sets.append(PlannedExpertSet(name=expert_set, **sections))
         names = []
         for index, z in enumerate(np.sort(self.random.normal(size=count))):
             general = 0.57 + shift + 0.1 * link * z + self.noise(0.06)
             row = {
                 "expert": f"{prefix}{index:02}",
-                "population": population,
+                "expert_set": expert_set,
                 "source": "trained",
                 "trial": f"trial-of-{prefix}{index}",
                 "seed": index,
@@ -120,7 +122,7 @@ class Sweep:
         for members, (objective, coeff), seed in product(mixtures, objectives, range(seeds)):
             row = {
                 "study": "study",
-                "population": self.by_name[members[0]]["population"],
+                "expert_set": self.by_name[members[0]]["expert_set"],
                 "role": "sender",
                 "objective": objective,
                 "entropy_coeff": coeff,
@@ -170,16 +172,19 @@ class Sweep:
             deviations = np.arange(k) - weights @ np.arange(k)
             row["selection"] = weights @ np.linspace(-1, 1, k)
             row["entropy"] = -weights @ np.log2(weights)
+            row["top_weight"], row["relative_entropy"] = weights[-1], row["entropy"] / np.log2(k)
             row["skew"] = weights @ deviations**3 / (weights @ deviations**2) ** 1.5
             row["topsim_gain"] = weights @ topsims - topsims.mean()
         if row["role"] == "sender":
             row |= {"imitator_topsim": weights @ topsims, "distinct_messages": 5200}
             self._speak(row["trial"])
         row |= planted
-        self.rows["trials"].append(row)
         for rank, name in enumerate(members):
             cells = (name, rank, topsims[rank], ranked[rank], weights[rank], accuracies[rank])
-            self.rows["weights"].append((row["trial"], row["study"], *cells))
+            self.rows["weights"].append(
+                (row["trial"], row["study"], *cells, len(self.rows["trials"]))
+            )
+        self.rows["trials"].append(row)
         if self.curves:
             self._add_curves(row, dict(zip(members, accuracies, strict=True)))
 
@@ -209,10 +214,12 @@ class Sweep:
             name: pd.DataFrame(rows, columns=[*names, *extra.get(name, ())])
             for (name, rows), names in zip(self.rows.items(), columns, strict=True)
         }
+        for name in ("experts", "trials"):
+            frames[name]["population"] = frames[name]["expert_set"]
         count = len(frames["experts"]) + frames["trials"]["trial"].nunique()
         defaults = {"name": "generated", "planned": count, "done": count}
         return Results(
-            **frames, info=SweepInfo(populations=tuple(self.populations), **defaults | info)
+            **frames, info=SweepInfo(expert_sets=tuple(self.expert_sets), **defaults | info)
         )
 
 
@@ -247,7 +254,7 @@ def paper_like(effect=1, seeds=2, seed=0, curves=True, ks=(2, 3, 4, 5), **info):
     values = planted_values(sweep, effect)
     everything = [SV, *map(rf, (0, 0.01, 0.1, 0.5, 1))]
     for k in ks:
-        even, *inner = nested(names, k, 4)
+        even, *inner = nested(names, k, 10 if k == 2 else 4)
         for role in ("sender", "receiver"):
             sweep.add_trials([even], everything, values, seeds, role=role, rule="even")
         sweep.add_trials(inner, everything, values, seeds)

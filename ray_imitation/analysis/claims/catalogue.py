@@ -1,8 +1,10 @@
-"""The paper's ten claims and the rule for each."""
+"""The paper's claims and the rule for each."""
 
 from ray_imitation.analysis.claims import on_experts, on_mixtures
-from ray_imitation.analysis.claims.verdicts import Claim
+from ray_imitation.analysis.claims.decisions import Claim
 from ray_imitation.analysis.wording import accuracy_name
+
+_BOTH = "under supervision and under reinforce with λ ≤ 0.1"
 
 CLAIMS = (
     Claim(
@@ -34,9 +36,7 @@ CLAIMS = (
         short_title="RF selects more than SV",
         where="Figures 2, C.2, D.1",
         rule="Selection under RF minus selection under SV, on the same mixtures, is above 0.",
-        interval="paired t, over mixtures",
-        needs="Senders that imitate the same mixtures for the same number of epochs, under "
-        "supervision and under reinforce with λ ≤ 0.1",
+        needs=f"Senders that imitate the same mixtures for the same number of epochs, {_BOTH}",
         parts=("selection, RF − SV",),
         gather=on_mixtures.selection,
         needs_topsim_ranking=True,
@@ -48,7 +48,6 @@ CLAIMS = (
         where="Figures 3, D.3",
         rule="Selection at the smallest λ minus selection at the largest, on the same mixtures, "
         "is above 0.",
-        interval="paired t, over mixtures",
         needs="reinforce Senders that imitate the same mixtures with two values of λ",
         parts=("selection, smallest λ − largest",),
         gather=on_mixtures.entropy_coeff,
@@ -59,12 +58,13 @@ CLAIMS = (
         "The skew of the experts' topsims does not matter",
         short_title="Topsim skew: no effect",
         where="Figure D.2",
-        rule="Pearson's r of that skew with selection, within k, is inside ±0.3, under RF and "
-        "under SV. An interval that narrow takes at least 44 mixtures.",
-        interval="Fisher z, over mixtures",
+        rule="Never supported, which would take about 140 independent mixtures. Contradicted if "
+        "the slope of selection on that skew excludes 0 for some k and objective, after "
+        "Bonferroni's correction.",
         needs="Senders that imitate mixtures of three or more experts",
         parts=("RF", "SV"),
         gather=on_mixtures.skew,
+        every_k=True,
         needs_topsim_ranking=True,
     ),
     Claim(
@@ -72,11 +72,9 @@ CLAIMS = (
         "Selection grows with the spread of topsims, faster under RF",
         short_title="Steeper on spread in RF",
         where="Figure 4",
-        rule="The slope of selection on spread, within k, under RF minus that under SV is above 0. "
+        rule="The slope of selection, RF − SV, on spread is above 0. "
         "The paper's factor of 6 to 8 is not part of the rule: see the table of slopes.",
-        interval="t, over mixtures",
-        needs="Senders that imitate the same mixtures, of different spread, under supervision and "
-        "under reinforce with λ ≤ 0.1",
+        needs=f"Senders that imitate the same mixtures, of different spread, {_BOTH}",
         parts=("slope, RF − SV",),
         gather=on_mixtures.spread,
         needs_topsim_ranking=True,
@@ -86,10 +84,11 @@ CLAIMS = (
         "Selection fades as k grows",
         short_title="Selection fades with k",
         where="Appendix D.3",
-        rule="Under RF, the slope of entropy ÷ log₂ k on k is above 0.",
-        interval="t, over mixtures",
-        needs="reinforce Senders with the same λ ≤ 0.1 and length at two values of k above 1",
-        parts=("slope on k",),
+        rule="Selection, RF − SV, at the smallest k minus at the largest, on mixtures with the "
+        "same two end experts, is above 0.",
+        needs=f"Senders that imitate mixtures of two sizes with the same end experts, {_BOTH}",
+        parts=("RF − SV, smallest k − largest",),
+        needs_topsim_ranking=True,
         gather=on_mixtures.mixture_size,
     ),
     Claim(
@@ -122,9 +121,7 @@ CLAIMS = (
         where="Figures E.1 to E.3",
         rule="A Receiver's lowest accuracy over its experts under SV minus that under RF, on the "
         "same mixtures, is above 0.",
-        interval="paired t, over mixtures",
-        needs="Receivers that imitate the same mixtures for the same number of epochs, under "
-        "supervision and under reinforce with λ ≤ 0.1",
+        needs=f"Receivers that imitate the same mixtures for the same number of epochs, {_BOTH}",
         parts=("lowest accuracy, SV − RF",),
         gather=on_mixtures.multilingual,
     ),

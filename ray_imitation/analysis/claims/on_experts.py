@@ -1,113 +1,94 @@
-"""Claims 1, 2, 8 and 9, whose unit is the expert."""
+"""The claims with one value for each expert."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from functools import partial
 from math import inf
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from ray_imitation.analysis import published
-from ray_imitation.analysis.claims.verdicts import Detail, Evidence
-from ray_imitation.analysis.correlations import spearman_interval, spearman_lead
-from ray_imitation.analysis.intervals import mean_interval
-from ray_imitation.analysis.pairing import balanced
-from ray_imitation.analysis.settings import EASE_SETTING, Setting, by_setting, grouped
-from ray_imitation.analysis.units import Units, rf_runs, sv_runs
+from ray_imitation.analysis.claims.arms import arms
+from ray_imitation.analysis.claims.decisions import Finding
+from ray_imitation.analysis.reference_values import ACCURACY, has_paper_world
+from ray_imitation.analysis.results.aggregate import Units
+from ray_imitation.analysis.results.pairing import balanced
+from ray_imitation.analysis.stats.correlations import spearman_interval, spearman_lead
+from ray_imitation.analysis.stats.intervals import Estimate, mean_interval
+from ray_imitation.analysis.stats.verdicts import Evidence
 from ray_imitation.analysis.wording import accuracy_name, counted, name_of
 
-ACCURACIES = [column for column in published.ACCURACY if not column.startswith("zero_shot")]
+ACCURACIES = [column for column in ACCURACY if not column.startswith("zero_shot")]
+GENERALIZATION = "generalization_object_accuracy"
 OVERSHOOT_LIMIT = 0.02
 
 
-def accuracy(units: Units) -> Iterator[Evidence]:
-    comparable = {p.name for p in units.results.info.populations if published.has_paper_world(p)}
-    for setting, experts in by_setting(units.experts, ["population"]):
+def accuracy(units: Units) -> Iterator[Finding]:
+    comparable = {each.name for each in units.results.info.expert_sets if has_paper_world(each)}
+    for setting, experts in units.experts.groupby("setting", sort=False):
         for column in ACCURACIES:
-            estimate = mean_interval(experts[column])
-            if setting.population in comparable and estimate.n:
-                mean, deviation = published.ACCURACY[column]
-                yield Evidence(
-                    accuracy_name(column), setting, estimate, "expert", round(mean - deviation, 2)
+            if setting.expert_set in comparable and len(rows := experts.dropna(subset=column)):
+                mean, deviation = ACCURACY[column]
+                evidence = Evidence(
+                    rows, partial(_mean, column), "expert", round(mean - deviation, 2)
                 )
+                yield Finding(accuracy_name(column), evidence, setting)
 
 
-def generalization(units: Units) -> Iterator[Evidence]:
-    for setting, experts in by_setting(units.experts, ["population"]):
-        outcome = experts["generalization_object_accuracy"]
-        if outcome.isna().all():
-            continue
-        leads = tuple(
-            Detail(
-                f"lead of ρ over {name_of(rival)}",
-                spearman_lead(experts["topsim"], experts[rival], outcome),
-                "bootstrap",
-            )
-            for rival in units.measures
-            if rival not in ("topsim", outcome.name)
-        )
-        estimate = spearman_interval(experts["topsim"], outcome)
-        notes = _left_out(len(experts), estimate.n)
-        yield Evidence("ρ", setting, estimate, "expert", notes=notes, details=leads)
+def generalization(units: Units) -> Iterator[Finding]:
+    for setting, experts in units.experts.groupby("setting", sort=False):
+        if experts[GENERALIZATION].count():
+            leads = {
+                f"lead of ρ over {name_of(rival)}": _lead(rival, GENERALIZATION, experts)
+                for rival in units.measures
+                if rival not in ("topsim", GENERALIZATION)
+            }
+            evidence, notes = _correlated(experts, GENERALIZATION)
+            yield Finding("ρ", evidence, setting, notes=notes, details=leads)
 
 
-def ease(units: Units) -> Iterator[Evidence]:
+def ease(units: Units) -> Iterator[Finding]:
     for role in ("sender", "receiver"):
-        for arm, setting, rows in _arms(units.ease[units.ease["role"] == role]):
-            experts = _per_expert(rows, ["expert_topsim", "sol", *units.times])
-            details = [
-                Detail(
-                    f"ρ with {name_of(time)}",
-                    spearman_interval(experts["expert_topsim"], experts[time]),
-                    f"{np.isinf(experts[time]).sum()} censored",
-                )
-                for time in units.times
-            ]
-            if rows["condition"].nunique() > 1:
-                details += [
-                    Detail(
-                        f"{key['condition']} alone",
-                        spearman_interval(one["expert_topsim"], one["sol"]),
-                    )
-                    for key, one in grouped(rows, ["condition"])
-                ]
-            estimate = spearman_interval(experts["expert_topsim"], experts["sol"])
-            yield Evidence(
-                f"{name_of(role)}, {arm}",
-                setting,
-                estimate,
-                "expert",
-                notes=_left_out(rows["expert"].nunique(), estimate.n),
-                details=tuple(details),
+        for arm, key, experts in _per_expert(units, role, ["sol", *units.times]):
+            details = {f"ρ with {name_of(time)}": _rho(time, experts) for time in units.times}
+            evidence, notes = _correlated(experts, "sol")
+            yield Finding(f"{name_of(role)}, {arm}", evidence, **key, notes=notes, details=details)
+
+
+def overshoot(units: Units) -> Iterator[Finding]:
+    column = "topsim_overshoot"
+    for arm, key, experts in _per_expert(units, "sender", [column]):
+        if len(rows := experts.dropna(subset=column)):
+            yield Finding(
+                arm, Evidence(rows, partial(_mean, column), "expert", -inf, OVERSHOOT_LIMIT), **key
             )
 
 
-def overshoot(units: Units) -> Iterator[Evidence]:
-    for arm, setting, rows in _arms(units.ease.dropna(subset="topsim_overshoot")):
-        estimate = mean_interval(rows.groupby("expert")["topsim_overshoot"].mean())
-        details = tuple(
-            Detail(f"{key['condition']} alone", mean_interval(one["topsim_overshoot"]))
-            for key, one in grouped(rows, ["condition"])
-            if rows["condition"].nunique() > 1
-        )
-        yield Evidence(arm, setting, estimate, "expert", -inf, OVERSHOOT_LIMIT, details=details)
+def _per_expert(
+    units: Units, role: str, columns: list[str]
+) -> Iterator[tuple[str, dict[str, Any], pd.DataFrame]]:
+    """The mean over seeds and λ, beside the expert's own measures. One censored run censors it."""
+    traits = units.experts.set_index("members")[["topsim"]]
+    for arm, key, runs in arms(units.trials[units.trials["k"] == 1], role):
+        seeds = balanced(runs).groupby(["members", "condition"], sort=False)[columns]
+        means = seeds.mean().groupby("members").mean()
+        means = means.mask(seeds.max().groupby("members").max() == inf, inf)
+        yield arm, key, means.reset_index().join(traits, on="members")
 
 
-def _arms(frame: pd.DataFrame) -> Iterator[tuple[str, Setting, pd.DataFrame]]:
-    for setting, rows in by_setting(frame, EASE_SETTING):
-        if len(supervised := sv_runs(rows)):
-            yield "SV", setting, supervised
-        for key, reinforced in grouped(rf_runs(rows), ["objective_options"]):
-            yield "RF", replace(setting, **key), reinforced
+def _correlated(experts: pd.DataFrame, column: str) -> tuple[Evidence, list[str]]:
+    rows = experts.dropna(subset=["topsim", column])
+    lacking = len(experts) - len(rows)
+    notes = [f"{counted(lacking, 'expert')} left out for lack of a value."] if lacking else []
+    return Evidence(rows, partial(_rho, column), "expert"), notes
 
 
-def _per_expert(rows: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
-    """The mean over λ. An expert that is censored at one λ is censored."""
-    experts = balanced(rows, "expert").groupby("expert")[columns]
-    return experts.mean().mask(np.isinf(experts.max()), np.inf)
+def _mean(column: str, experts: pd.DataFrame) -> Estimate:
+    return mean_interval(experts[column])
 
 
-def _left_out(experts: int, used: int) -> tuple[str, ...]:
-    if experts == used:
-        return ()
-    return (f"{counted(experts - used, 'expert')} left out for lack of a value.",)
+def _rho(column: str, experts: pd.DataFrame) -> Estimate:
+    return spearman_interval(experts["topsim"], experts[column])
+
+
+def _lead(rival: str, column: str, experts: pd.DataFrame) -> Estimate:
+    return spearman_lead(experts["topsim"], experts[rival], experts[column])

@@ -1,30 +1,26 @@
-"""Every figure of the report, by the name of its files. Only `drawing` imports matplotlib."""
+"""This paper's figures, by the name of their files."""
 
 from collections.abc import Callable
+from functools import partial
+from math import inf
 
-from ray_imitation.analysis.figures import curves, experts, generations, trends, weights
-from ray_imitation.analysis.figures.plot import Plot
-from ray_imitation.analysis.units import Units
-
-__all__ = ["BUILDERS", "Plot", "build_plots"]
+from ray_imitation.analysis.figures import curves, languages, trends, weights
+from ray_imitation.analysis.report.plot import Plot
+from ray_imitation.analysis.results.aggregate import Units
 
 # A builder returns None where the sweep has no trials for its figure.
-BUILDERS: dict[str, Callable[[Units], Plot | None]] = {
-    "figure_2": weights.figure_2,
-    "figure_3": weights.figure_3,
+FIGURES: dict[str, Callable[[Units], Plot | None]] = {
+    "figure_2": partial(weights.bars, "2", "sender", (2, 3)),
+    "figure_3": partial(weights.shapes, "3", "sender", (2, 3)),
     "figure_4": trends.figure_4,
-    "figure_a1": experts.figure_a1,
+    "figure_a1": languages.figure_a1,
     "figure_c1": curves.figure_c1,
-    "figure_c2": curves.figure_c2,
-    "figure_d1": weights.figure_d1,
+    "figure_c2": partial(curves.accuracy, "C.2", "sender"),
+    "figure_d1": partial(weights.bars, "D.1", "sender", (4, inf)),
     "figure_d2": trends.figure_d2,
-    "figure_d3": weights.figure_d3,
-    "figure_e1": weights.figure_e1,
-    "figure_e2": weights.figure_e2,
-    "figure_e3": curves.figure_e3,
-    "generations": generations.generations,
+    "figure_d3": partial(weights.shapes, "D.3", "sender", (4, inf)),
+    "figure_e1": partial(weights.shapes, "E.1", "receiver", (2, inf)),
+    "figure_e2": partial(weights.bars, "E.2", "receiver", (2, inf)),
+    "figure_e3": partial(curves.accuracy, "E.3", "receiver"),
+    "generations": languages.generations,
 }
-
-
-def build_plots(units: Units) -> dict[str, Plot]:
-    return {name: plot for name, build in BUILDERS.items() if (plot := build(units))}

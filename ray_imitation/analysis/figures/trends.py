@@ -1,21 +1,24 @@
 """Selection against the spread and the skew of a mixture's topsims."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
-from ray_imitation.analysis.figures.choices import in_rows, mixture_trials, one_per_objective
-from ray_imitation.analysis.figures.plot import (
+from ray_imitation.analysis.figures import choices
+from ray_imitation.analysis.report import plot
+from ray_imitation.analysis.report.plot import (
     Panel,
     Plot,
-    Row,
     Series,
-    Style,
-    category_style,
+    Strip,
     plot_of,
+    summarised,
 )
-from ray_imitation.analysis.intervals import complete_rows, slope_interval
-from ray_imitation.analysis.settings import MIXTURE_SETTING, by_setting
-from ray_imitation.analysis.units import Units
+from ray_imitation.analysis.results.aggregate import Units
+from ray_imitation.analysis.results.grouping import Condition
+from ray_imitation.analysis.stats.correlations import slope
+from ray_imitation.analysis.stats.intervals import complete_rows
 from ray_imitation.analysis.wording import name_of, number
 
 _POINTS = "A point is a mixture, ± 1 standard deviation over seeds."
@@ -23,35 +26,29 @@ _POINTS = "A point is a mixture, ± 1 standard deviation over seeds."
 
 def figure_4(units: Units) -> Plot | None:
     rows = []
-    for setting, trials in by_setting(mixture_trials(units, "sender"), MIXTURE_SETTING):
-        shown = _comparable(trials.dropna(subset="rank_spread"))
-        x_label = f"spread of {name_of(setting.rank_by)}"
-        for conditions in in_rows(list(shown)):
-            for column in ("skew", "selection"):
-                panels = [_fitted(name, shown[name], column, x_label) for name in conditions]
-                rows.append(Row(panels, str(setting) if column == "skew" else "", share_y=True))
+    for setting, trials in choices.trials_of(units, "sender").groupby("setting", sort=False):
+        shown, label = _comparable(trials, "rank_spread"), f"spread of {name_of(setting.rank_by)}"
+        for column in ("skew", "selection"):
+            panels = [_fitted(condition, runs, column, label) for condition, runs in shown.items()]
+            rows += plot.strips(panels, str(setting))
     return plot_of(
         "Figure 4. Skew and selection against the spread of the experts' topsims",
         f"Senders. {_POINTS} Spread is the standard deviation. As in the paper, one line is fitted "
-        "through all k; claim 6 uses slopes within k.",
+        "through all k; claim 6 uses the slope for one k.",
         rows,
     )
 
 
 def figure_d2(units: Units) -> Plot | None:
     rows = []
-    for setting, trials in by_setting(mixture_trials(units, "sender", 3), MIXTURE_SETTING):
-        x_label = f"skew of {name_of(setting.rank_by)}"
-        for condition, runs in _comparable(trials.dropna(subset="rank_skew")).items():
+    for setting, trials in choices.trials_of(units, "sender", 3).groupby("setting", sort=False):
+        label = f"skew of {name_of(setting.rank_by)}"
+        for condition, runs in _comparable(trials, "rank_skew").items():
             panels = [
-                Panel("", x_label, label, _points(_per_mixture(runs, "rank_skew", column)))
-                for column, label in (
-                    ("entropy", "entropy (bits)"),
-                    ("skew", "skew of weights"),
-                    ("selection", "selection"),
-                )
+                Panel("", label, name_of(column), _points(runs, "rank_skew", column))
+                for column in ("entropy", "skew", "selection")
             ]
-            rows.append(Row(panels, f"{condition}, {setting}"))
+            rows.append(Strip(panels, f"{condition}, {setting}"))
     return plot_of(
         "Figure D.2. The shape of the weights against the skew of the experts' topsims",
         f"Senders, k ≥ 3. {_POINTS}",
@@ -59,34 +56,31 @@ def figure_d2(units: Units) -> Plot | None:
     )
 
 
-def _comparable(trials: pd.DataFrame) -> dict[str, pd.DataFrame]:
+def _comparable(trials: pd.DataFrame, x: str) -> dict[Condition, pd.DataFrame]:
     """Each objective's trials, on the mixtures that all of them have if those are enough."""
-    runs = {name: trials[trials["condition"] == name] for name in one_per_objective(trials)}
-    runs = {name: each for name, each in runs.items() if each["mixture"].nunique() >= 3}
-    shared = set(trials["mixture"]).intersection(*(each["mixture"] for each in runs.values()))
+    runs = choices.one_per_objective(trials.dropna(subset=x))
+    runs = {name: each for name, each in runs.items() if each["members"].nunique() >= 3}
+    shared = set(trials["members"]).intersection(*(each["members"] for each in runs.values()))
     if len(shared) < 3:
         return runs
-    return {name: each[each["mixture"].isin(shared)] for name, each in runs.items()}
+    return {name: each[each["members"].isin(shared)] for name, each in runs.items()}
 
 
-def _per_mixture(trials: pd.DataFrame, x: str, y: str) -> pd.DataFrame:
-    groups = trials.groupby(["k", "mixture"], as_index=False)
-    return groups.agg(x=(x, "first"), y=(y, "mean"), deviation=(y, "std"))
+def _points(trials: pd.DataFrame, x: str, y: str) -> list[Series]:
+    series = []
+    for k, one in trials.groupby("k"):
+        mixtures = one.groupby("members")
+        points = summarised("points", mixtures[y], plot.category_style(k - 2), f"k = {k}")
+        series.append(replace(points, x=mixtures[x].first()))
+    return series
 
 
-def _points(mixtures: pd.DataFrame) -> list[Series]:
-    return [
-        Series("points", one["x"], one["y"], category_style(k - 2), f"k = {k}", one["deviation"])
-        for k, one in mixtures.groupby("k")
-    ]
-
-
-def _fitted(condition: str, trials: pd.DataFrame, column: str, x_label: str) -> Panel:
-    mixtures = _per_mixture(trials, "rank_spread", column)
-    series, slope = _points(mixtures), slope_interval(mixtures["x"], mixtures["y"])
-    if not np.isnan(slope.value):
-        x, y = complete_rows(mixtures["x"], mixtures["y"])
-        ends = np.array([x.min(), x.max()])
-        series.append(Series("curve", ends, y.mean() + slope.value * (ends - x.mean()), Style()))
-    title = f"{condition}: slope {number(slope.value)}, n = {slope.n}"
-    return Panel(title, x_label, "skew of weights" if column == "skew" else column, series)
+def _fitted(condition: Condition, trials: pd.DataFrame, column: str, x_label: str) -> Panel:
+    series, means = _points(trials, "rank_spread", column), trials.groupby("members")
+    x, y = complete_rows(means["rank_spread"].first(), means[column].mean())
+    rise = float(slope(x, y)) if len(x) else np.nan
+    if not np.isnan(rise):
+        series.append(Series("curve", np.sort(x), y.mean() + rise * (np.sort(x) - x.mean())))
+    return Panel(
+        f"{condition}: slope {number(rise)}, n = {len(x)}", x_label, name_of(column), series
+    )

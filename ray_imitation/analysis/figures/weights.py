@@ -1,134 +1,72 @@
 """The imitator's weight on each expert, and the shape of those weights."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
-from ray_imitation.analysis.figures.choices import (
-    LEAD_MIXTURE,
-    conditions_of,
-    expert_labels,
-    lead_mixture,
-    mixture_trials,
-    seeds_text,
-    weights_of,
-)
-from ray_imitation.analysis.figures.plot import (
-    GUIDE,
-    Panel,
-    Plot,
-    Row,
-    Series,
-    category_style,
-    plot_of,
-    rank_style,
-)
-from ray_imitation.analysis.settings import MIXTURE_SETTING, by_setting
-from ray_imitation.analysis.units import Units
+from ray_imitation.analysis.figures import choices
+from ray_imitation.analysis.report import plot
+from ray_imitation.analysis.report.plot import Panel, Plot, Series, Strip, plot_of, summarised
+from ray_imitation.analysis.results.aggregate import Units
 from ray_imitation.analysis.wording import name_of
 
-_BARS = (
-    f"Bars: {LEAD_MIXTURE}, ± 1 standard deviation over seeds. Experts run from the lowest-ranked "
-    "(light, left) to the highest (dark, right). Circles: each other mixture's mean, by rank."
-)
-_WEIGHTS = f"{_BARS} The dotted line is an equal share."
-_SHAPES = (
-    f"For {LEAD_MIXTURE}, ± 1 standard deviation over seeds. Dotted lines mark equal weights. Low "
-    "entropy, negative skew and high selection all point to the highest-ranked expert, but skew is "
-    "undefined when one expert has all the weight."
-)
+
+def bars(figure: str, role: str, sizes: tuple[int, float], units: Units) -> Plot | None:
+    rows, column = [], "weight" if role == "sender" else "accuracy"
+    trials = choices.trials_of(units, role, *sizes)
+    for (setting, k), cell in trials.groupby(["setting", "k"], sort=False):
+        conditions, lead = sorted(set(cell["condition"])), choices.lead_mixture(cell)
+        weights, width = choices.weights_of(units, cell), 0.8 / k
+        offsets = (weights["rank"] - (k - 1) / 2) * width
+        weights["x"] = weights["condition"].map(conditions.index) + offsets
+        is_lead, series = weights["trial_row"].isin(lead.index), []
+        for rank, label in choices.expert_labels(weights[is_lead]).items():
+            own = weights[is_lead & (weights["rank"] == rank)].groupby("x")[column]
+            style = plot.rank_style(rank, k)
+            series.append(replace(summarised("bars", own, style, label), width=width))
+        others = weights[~is_lead].groupby(["x", "members"], as_index=False)[column].mean()
+        if len(others):
+            beside_error_bar = others["x"] + 0.22 * width
+            series.append(Series("dots", beside_error_bar, others[column], label="other mixtures"))
+        guides = [(1 / k, plot.GUIDE)] if column == "weight" else []
+        limits = (0, 1.04 if k < 4 or column == "accuracy" else None)
+        panel = Panel("", "", column, series, list(map(str, conditions)), guides, limits)
+        heading = f"k = {k}, {setting}, {choices.seeds_text(lead)}"
+        rows.append(Strip([panel], heading, f"expert's {name_of(setting.rank_by)}"))
+    return plot_of(
+        f"Figure {figure}. A {name_of(role)}'s {column} on each expert",
+        f"Bars: {choices.LEAD_MIXTURE}, ± 1 standard deviation over seeds. Experts run from the "
+        "lowest-ranked (light, left) to the highest (dark, right). Circles: each other mixture's "
+        "mean, by rank. A dotted line marks equal weights.",
+        rows,
+    )
 
 
-def figure_2(units: Units) -> Plot | None:
-    rows = _bars(units, mixture_trials(units, "sender", 2, 3), "weight")
-    return plot_of("Figure 2. A Sender's weight on each expert, k = 2 and 3", _WEIGHTS, rows)
-
-
-def figure_d1(units: Units) -> Plot | None:
-    rows = _bars(units, mixture_trials(units, "sender", 4), "weight")
-    return plot_of("Figure D.1. A Sender's weight on each expert, k ≥ 4", _WEIGHTS, rows)
-
-
-def figure_e2(units: Units) -> Plot | None:
-    rows = _bars(units, mixture_trials(units, "receiver"), "accuracy")
-    return plot_of("Figure E.2. A Receiver's validation accuracy on each expert", _BARS, rows)
-
-
-def figure_3(units: Units) -> Plot | None:
-    rows = _shapes(mixture_trials(units, "sender", 2, 3), "entropy")
-    return plot_of("Figure 3. The shape of a Sender's weights, k = 2 and 3", _SHAPES, rows)
-
-
-def figure_d3(units: Units) -> Plot | None:
-    rows = _shapes(mixture_trials(units, "sender", 4), "entropy")
-    return plot_of("Figure D.3. The shape of a Sender's weights, k ≥ 4", _SHAPES, rows)
-
-
-def figure_e1(units: Units) -> Plot | None:
+def shapes(figure: str, role: str, sizes: tuple[int, float], units: Units) -> Plot | None:
     # A Receiver's entropy is so near log₂ k that in bits every line would look flat.
-    rows = _shapes(mixture_trials(units, "receiver"), "relative_entropy")
-    return plot_of("Figure E.1. The shape of a Receiver's weights", _SHAPES, rows)
-
-
-def _bars(units: Units, trials: pd.DataFrame, column: str) -> list[Row]:
-    rows = []
-    for setting, of_setting in by_setting(trials, MIXTURE_SETTING):
-        for k, cell in of_setting.groupby("k"):
-            conditions, lead = conditions_of(cell), lead_mixture(cell)
-            weights, width = weights_of(units, cell), 0.8 / k
-            is_lead = weights["row"].isin(lead.index)
-            summary = weights[is_lead].groupby(["rank", "condition"])[column].agg(["mean", "std"])
-            series = []
-            for rank, label in expert_labels(weights[is_lead]).items():
-                bars = summary.loc[rank].reindex(conditions)
-                x = np.arange(len(conditions)) + (rank - (k - 1) / 2) * width
-                series.append(
-                    Series("bars", x, bars["mean"], rank_style(rank, k), label, bars["std"], width)
-                )
-            others = (
-                weights[~is_lead]
-                .groupby(["condition", "mixture", "rank"], as_index=False)[column]
-                .mean()
-            )
-            if len(others):
-                # Beside the error bar, so that neither hides the other.
-                x = (
-                    others["condition"].map(conditions.index)
-                    + (others["rank"] - (k - 1) / 2 + 0.22) * width
-                )
-                series.append(Series("dots", x, others[column], label="other mixtures"))
-            guides = [(1 / k, GUIDE)] if column == "weight" else []
-            limits = (0, 1.04 if k < 4 or column == "accuracy" else None)
-            panel = Panel("", "", column, series, conditions, guides, limits)
-            heading = f"k = {k}, {setting}, {seeds_text(lead)}"
-            rows.append(Row([panel], heading, f"expert's {name_of(setting.rank_by)}"))
-    return rows
-
-
-def _shapes(trials: pd.DataFrame, entropy: str) -> list[Row]:
-    labels = {"entropy": "entropy (bits)", "relative_entropy": "entropy ÷ log₂ k"}
-    rows = []
-    for setting, of_setting in by_setting(trials, MIXTURE_SETTING):
-        leads = {k: lead_mixture(cell) for k, cell in of_setting.groupby("k")}
-        shown = pd.concat(leads.values())
-        conditions, panels = conditions_of(shown), []
+    rows, entropy = [], "entropy" if role == "sender" else "relative_entropy"
+    for setting, trials in choices.trials_of(units, role, *sizes).groupby("setting", sort=False):
+        leads = pd.concat(choices.lead_mixture(cell) for _, cell in trials.groupby("k"))
+        conditions, panels = sorted(set(leads["condition"])), []
+        offsets = 0.1 * (leads["k"].rank(method="dense") - (leads["k"].nunique() + 1) / 2)
+        by_k = leads.assign(x=leads["condition"].map(conditions.index) + offsets).groupby("k")
         for column in (entropy, "skew", "selection"):
-            series = []
-            for index, (k, lead) in enumerate(leads.items()):
-                summary = lead.groupby("condition")[column].agg(["mean", "std"]).reindex(conditions)
-                x = np.arange(len(conditions)) + (index - (len(leads) - 1) / 2) * 0.3 / len(leads)
-                series.append(
-                    Series(
-                        "points",
-                        x,
-                        summary["mean"],
-                        category_style(k - 2),
-                        f"k = {k}",
-                        summary["std"],
-                    )
+            series = [
+                summarised(
+                    "points", one.groupby("x")[column], plot.category_style(k - 2), f"k = {k}"
                 )
-            guides = [(float(column == "relative_entropy"), GUIDE)]
+                for k, one in by_k
+            ]
+            guides = [(float(column == "relative_entropy"), plot.GUIDE)]
             if column == "entropy":
-                guides = [(float(np.log2(k)), category_style(k - 2)) for k in leads]
-            panels.append(Panel("", "", labels.get(column, column), series, conditions, guides))
-        rows.append(Row(panels, f"{setting}, {seeds_text(shown)}"))
-    return rows
+                guides = [(float(np.log2(k)), plot.category_style(k - 2)) for k, _ in by_k]
+            panels.append(Panel("", "", name_of(column), series, [*map(str, conditions)], guides))
+        rows.append(Strip(panels, f"{setting}, {choices.seeds_text(leads)}"))
+    return plot_of(
+        f"Figure {figure}. The shape of a {name_of(role)}'s weights",
+        f"For {choices.LEAD_MIXTURE}, ± 1 standard deviation over seeds. Dotted lines mark equal "
+        "weights. Low entropy, negative skew and high selection all point to the highest-ranked "
+        "expert, but skew is undefined when one expert has all the weight.",
+        rows,
+    )

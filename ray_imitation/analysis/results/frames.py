@@ -1,73 +1,41 @@
 """A sweep's finished trials as tables. docs/results.md describes every column."""
 
+import json
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 import pandas as pd
+from pydantic import JsonValue
 
+from ray_imitation.spec.trials import Scalar
+from ray_imitation.store.plan import PlannedExpertSet
+
+EXPERT_MEASURES = (
+    *("topsim", "posdis", "bosdis", "context_independence", "symbol_entropy", "distinct_messages"),
+    # These are NaN for files and synthetic languages.
+    *("validation_object_accuracy", "validation_attribute_accuracy"),
+    *("generalization_object_accuracy", "generalization_attribute_accuracy"),
+    *("zero_shot_object_accuracy", "zero_shot_attribute_accuracy", "held_out_attribute_accuracy"),
+    *("generalization_size", "zero_shot_size"),
+)
+# `expert_set` is "" if there is one, else as in "hidden_size=64". `population` is its old name.
 EXPERT_COLUMNS = (
-    "expert",  # unique in the sweep
-    "population",  # its set of experts: "" if there is one, else as in "hidden_size=64"
-    "source",  # trained, file, synthetic, results or shipped
-    "trial",
-    "seed",
-    "topsim",
-    "posdis",
-    "bosdis",
-    "context_independence",
-    "symbol_entropy",
-    "distinct_messages",
-    "validation_object_accuracy",  # accuracies are NaN for files and synthetic languages
-    "validation_attribute_accuracy",
-    "generalization_object_accuracy",
-    "generalization_attribute_accuracy",
-    "zero_shot_object_accuracy",
-    "zero_shot_attribute_accuracy",
-    "held_out_attribute_accuracy",
-    "generalization_size",
-    "zero_shot_size",
-    "undefined",  # why a measure is NaN
+    *("expert", "population", "source", "trial", "seed", *EXPERT_MEASURES),
+    *("undefined", "expert_set"),
 )
 
-TRIAL_COLUMNS = (
-    "trial",  # a trial that two studies share has a row in each
-    "study",
-    "population",
-    "role",
-    "objective",  # supervised, reinforce, expected_reward or module:attribute
-    "entropy_coeff",  # NaN where the objective has none
-    "objective_options",  # its other options, but for built-in defaults: "reward=message"
-    "variant",  # the study's overrides of `agents` and `training`: "batch_size=5315"
-    "k",
-    "rule",
-    "mixture",  # the experts' names by rank, joined with "+"
-    "seed",
-    "epochs",
-    "evaluate_every",
-    "generation",  # 1 imitates the sweep's experts; 2 imitates those imitators
-    "rank_by",
-    "selection",  # this and the next four are NaN for k = 1
-    "entropy",
-    "skew",
-    "skew_as_printed",
-    "topsim_gain",
-    "unmatched",
-    "topsim_spread",  # standard deviation of the mixture's topsims
-    "topsim_skew",
-    "rank_spread",  # the same two, of the `rank_by` column
-    "rank_skew",
-    "min_accuracy",
-    "mean_accuracy",
-    "t99",  # k = 1 only; NaN there means censored
-    "t90",
-    "sol",
-    "imitator_topsim",  # this and the next two are for Senders only
-    "distinct_messages",
-    "topsim_overshoot",  # k = 1: the peak during training minus the expert's, on one sample
-    "seconds",
+# What a trial is. Its statistics follow these, and then the columns in `SweepInfo`.
+DESIGN_COLUMNS = (
+    *("trial", "study", "population", "role", "objective", "entropy_coeff", "objective_options"),
+    *("variant", "k", "rule", "mixture", "seed", "epochs", "evaluate_every", "generation"),
+    *("rank_by", "expert_set"),
 )
 
-WEIGHT_COLUMNS = ("trial", "study", "expert", "rank", "topsim", "rank_value", "weight", "accuracy")
+# `trial_row` is the index in `trials`: a study can list one trial under two mixtures.
+WEIGHT_COLUMNS = (
+    *("trial", "study", "expert", "rank", "topsim", "rank_value", "weight", "accuracy"),
+    "trial_row",
+)
 
 # Metrics: `accuracy` (an imitator against `expert`), `topsim` (an imitator Sender, on the sample),
 # `loss`, and for expert trials `validation_object_accuracy` and `validation_attribute_accuracy`.
@@ -80,21 +48,12 @@ SAMPLE_COLUMNS = ("speaker", "object", "message")
 
 
 @dataclass(frozen=True)
-class Population:
-    """One set of experts, and the settings that its imitators inherit."""
-
-    name: str
-    world: dict[str, Any]  # attributes, values, train_size, seed, held_out_limit
-    agents: dict[str, Any]  # use, vocab_size, message_length, hidden_size, embedding_size, ...
-    training: dict[str, Any]  # learning_rate, batch_size, shuffle
-    experts: dict[str, Any]  # count, epochs, entropy_coeff
-
-
-@dataclass(frozen=True)
 class SweepInfo:
     name: str
-    populations: tuple[Population, ...]
-    settings: dict[str, Any] = field(default_factory=dict)  # the sweep file, `extends` resolved
+    expert_sets: tuple[PlannedExpertSet, ...]
+    settings: dict[str, JsonValue] = field(
+        default_factory=dict
+    )  # the sweep file, `extends` resolved
     command: str = ""
     planned: int = 0  # distinct trials, experts included; an upper bound while some wait
     done: int = 0
@@ -106,9 +65,15 @@ class SweepInfo:
     topsim_samples: tuple[int, ...] = ()  # objects on which imitators' topsim was followed
     measures: tuple[str, ...] = ()  # plug-in columns of `experts`
     axes: tuple[str, ...] = ()  # further columns of `trials`: the settings that vary
+    options: tuple[str, ...] = ()  # and those for the objectives' options
     core_seconds: float = 0.0
     provenance: dict[str, list[str]] = field(default_factory=dict)  # "processor": distinct values
     notices: tuple[str, ...] = ()
+
+    @property
+    def populations(self) -> tuple[PlannedExpertSet, ...]:
+        """The released name."""
+        return self.expert_sets
 
 
 @dataclass(frozen=True)
@@ -121,5 +86,12 @@ class Results:
     info: SweepInfo
 
 
-def threshold_column(threshold: float) -> str:
-    return f"t{round(100 * threshold, 6):g}"
+def option_columns(options: Mapping[str, JsonValue], taken: Container[str]) -> dict[str, Scalar]:
+    """A numeric `entropy_coeff` is a design column already."""
+    return {
+        f"objective_{name}" if name in taken else name: (
+            json.dumps(value) if isinstance(value, list | dict) else value
+        )
+        for name, value in options.items()
+        if not (name == "entropy_coeff" and isinstance(value, int | float))
+    }

@@ -2,21 +2,25 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from ray_imitation.analysis.results import frames as results
-from ray_imitation.analysis.results.outcomes import Outcomes, accuracy_curve, mixture_shape
+from ray_imitation.analysis.results.frames import option_columns
+from ray_imitation.analysis.results.outcomes import Outcomes
+from ray_imitation.analysis.results.selection import Floats
 from ray_imitation.game.world import training_objects
+from ray_imitation.spec.components import OBJECTIVE, options_of
+from ray_imitation.spec.plugin_code import PluginCode
 from ray_imitation.spec.reading import SweepSource
+from ray_imitation.spec.trials import ImitationSpec, Scalar
 from ray_imitation.store.folder import Store
 from ray_imitation.store.plan import Plan, PlannedExpert, PlannedTrial, teacher_record
 from ray_imitation.store.plans import load_plan
-from ray_imitation.store.records import Record
+from ray_imitation.store.records import Curves, Record
 
 SAMPLE_OBJECTS = 4
 _PROVENANCE = ("processor", "device", "backend", "ray_imitation", "python", "torch", "numba")
@@ -36,15 +40,15 @@ def results_of(plan: Plan, store: Store) -> results.Results:
         tables.add_expert(expert)
     for trial in plan.trials:
         tables.add_trial(trial)
-    times = [results.threshold_column(each) for each in plan.analysis.thresholds]
+    info, statistics = _info(plan, store, tables), [s.name for s in tables.outcomes.statistics]
     extra = [name for expert in plan.experts for name in expert.columns]
     return results.Results(
         _frame(tables.experts, [*results.EXPERT_COLUMNS, *extra]),
-        _frame(tables.trials, [*_with_times(times), *plan.axes]),
+        _frame(tables.trials, [*results.DESIGN_COLUMNS, *statistics, *info.axes, *info.options]),
         _frame(tables.weights, results.WEIGHT_COLUMNS),
         tables.curve_frame(),
         _frame(tables.samples, results.SAMPLE_COLUMNS),
-        _info(plan, store, tables),
+        info,
     )
 
 
@@ -52,12 +56,12 @@ class _Tables:
     def __init__(self, plan: Plan, store: Store) -> None:
         self.plan, self.store = plan, store
         self.outcomes = Outcomes(store, plan.analysis)
-        self.shapes = [mixture_shape(members) for members in plan.mixtures]
-        self.experts: list[dict[str, Any]] = []
-        self.trials: list[dict[str, Any]] = []
-        self.weights: list[dict[str, Any]] = []
-        self.samples: list[dict[str, Any]] = []
-        self.curves: dict[tuple[str, str, str], tuple[NDArray[Any], NDArray[Any]]] = {}
+        self.options: dict[str, None] = {}
+        self.experts: list[Mapping[str, Scalar]] = []
+        self.trials: list[Mapping[str, Scalar]] = []
+        self.weights: list[Mapping[str, Scalar]] = []
+        self.samples: list[Mapping[str, Scalar]] = []
+        self.curves: dict[tuple[str, str, str], tuple[Floats, Floats]] = {}
         self.done: dict[str, Record] = {}
         self.missing: Counter[str] = Counter(plan.waiting_by_study)
 
@@ -70,9 +74,9 @@ class _Tables:
         self.experts.append(
             {"seed": record.spec.seed}
             | record.summary.values
-            | {name: np.nan if value is None else value for name, value in expert.columns.items()}
-            | expert.model_dump(include={"expert_set", "source", "trial"})
-            | {"expert": expert.name}
+            | expert.columns
+            | {"expert": expert.name, "source": expert.source, "trial": expert.trial}
+            | dict.fromkeys(("expert_set", "population"), expert.expert_set)
             | {"undefined": "; ".join(f"{name}: {why}" for name, why in undefined.items())}
         )
         self._add_samples(expert.name, record, self.outcomes.messages_of(record))
@@ -86,39 +90,54 @@ class _Tables:
         if not record or not outcome:
             self.missing[trial.study] += 1
             return
-        keys = {"trial": trial.trial, "study": trial.study}
-        self.trials.append(
-            keys
-            | {"population": trial.expert_set, "mixture": "+".join(each.name for each in members)}
-            | trial.columns
-            | self.shapes[trial.mixture]
-            | outcome.statistics
-        )
+        imitator, keys = outcome.imitator, {"trial": trial.trial, "study": trial.study}
         for rank, member in enumerate(members):
+            accuracy = imitator.accuracies[rank]
             self.weights.append(
                 keys
-                | {"expert": member.name, "rank": rank}
+                | {"expert": member.name, "rank": rank, "trial_row": len(self.trials)}
                 | {"topsim": member.topsim, "rank_value": member.rank_value}
-                | {"weight": outcome.weights[rank], "accuracy": outcome.accuracies[rank]}
+                | {"weight": outcome.weights[rank], "accuracy": accuracy[-1]}
             )
-            accuracy = outcome.curves[accuracy_curve(record.trial_spec, member)]
-            self.curves[record.id, "accuracy", member.name] = (outcome.curves["epoch"], accuracy)
+            self.curves[record.id, "accuracy", member.name] = (imitator.epochs, accuracy)
+        self.trials.append(
+            keys
+            | dict.fromkeys(("expert_set", "population"), trial.expert_set)
+            | {"mixture": "+".join(each.name for each in members)}
+            | trial.columns
+            | outcome.statistics
+            | self._option_columns(trial, record)
+        )
         if record.id not in self.done:
             self.done[record.id] = record
             self._add_curves(record, outcome.curves)
-            if outcome.messages is not None:
-                self._add_samples(record.id, record, outcome.messages)
+            if imitator.messages is not None:
+                self._add_samples(record.id, record, imitator.messages)
+
+    def _option_columns(self, trial: PlannedTrial, record: Record) -> dict[str, Scalar]:
+        assert isinstance(record.spec, ImitationSpec)
+        objective, options = record.spec.objective, trial.options
+        if not options:  # as in released plans
+            built_in = objective.use in OBJECTIVE.built_in
+            options = (
+                options_of(OBJECTIVE, objective, PluginCode()) if built_in else objective.options
+            )
+        taken = {
+            *results.DESIGN_COLUMNS,
+            *trial.columns,
+            *(s.name for s in self.outcomes.statistics),
+        }
+        columns = option_columns(options, taken)
+        self.options |= dict.fromkeys(columns)
+        return columns
 
     def curve_frame(self) -> pd.DataFrame:
-        keys = pd.DataFrame(list(self.curves), columns=results.CURVE_COLUMNS[:3], dtype=str)
-        lengths = np.array([len(epochs) for epochs, _ in self.curves.values()], dtype=int)
-        frame = keys.take(np.repeat(np.arange(len(keys)), lengths)).reset_index(drop=True)
-        return frame.assign(
-            epoch=np.concatenate([[], *(pair[0] for pair in self.curves.values())]).astype(int),
-            value=np.concatenate([[], *(pair[1] for pair in self.curves.values())]),
-        )
+        keys = pd.DataFrame(list(self.curves), columns=["trial", "metric", "expert"], dtype=str)
+        epochs, values = np.hstack([np.empty((2, 0)), *self.curves.values()])
+        frame = keys.loc[keys.index.repeat([len(each[0]) for each in self.curves.values()])]
+        return frame.reset_index(drop=True).assign(epoch=epochs.astype(int), value=values)
 
-    def _add_curves(self, record: Record, curves: dict[str, NDArray[Any]]) -> None:
+    def _add_curves(self, record: Record, curves: Curves) -> None:
         for metric, values in curves.items():
             if metric != "epoch" and not metric.startswith(("accuracy_", "weight_")):
                 measured = ~np.isnan(values)
@@ -136,14 +155,7 @@ def spaced(numbers: NDArray[np.int16]) -> str:
     return " ".join(map(str, numbers.tolist()))
 
 
-def _with_times(times: list[str]) -> list[str]:
-    """Only the thresholds asked for have a column, since an empty T means censored."""
-    columns = list(results.TRIAL_COLUMNS)
-    columns[columns.index("t99") : columns.index("sol")] = times
-    return columns
-
-
-def _frame(rows: list[dict[str, Any]], columns: Sequence[str]) -> pd.DataFrame:
+def _frame(rows: Sequence[Mapping[str, Scalar]], columns: Sequence[str]) -> pd.DataFrame:
     rows = [{key: np.nan if cell is None else cell for key, cell in row.items()} for row in rows]
     return pd.DataFrame(rows, columns=list(dict.fromkeys(columns)))
 
@@ -152,9 +164,10 @@ def _info(plan: Plan, store: Store, tables: _Tables) -> results.SweepInfo:
     planned, records = plan.trial_ids(), tables.done.values()
     failed = set(store.names("failures")).intersection(planned) - tables.done.keys()
     damaged = [f"Trial {trial} is damaged: {why}." for trial, why in store.damaged.items()]
+    further = [n for each in plan.trials for n in each.columns if n not in results.DESIGN_COLUMNS]
     return results.SweepInfo(
         name=plan.name,
-        populations=tuple(results.Population(**dict(each)) for each in plan.expert_sets),
+        expert_sets=tuple(plan.expert_sets),
         settings=plan.settings,
         command=plan.command,
         planned=len(planned) + plan.waiting,
@@ -168,7 +181,8 @@ def _info(plan: Plan, store: Store, tables: _Tables) -> results.SweepInfo:
             sorted({getattr(each.spec, "topsim_sample", 0) for each in records} - {0})
         ),
         measures=tuple(plan.measures),
-        axes=tuple(plan.axes),
+        axes=tuple(dict.fromkeys([*plan.axes, *further])),
+        options=tuple(tables.options),
         core_seconds=sum(each.provenance.seconds * each.provenance.threads for each in records),
         provenance={
             key: sorted({getattr(each.provenance, key) for each in records})

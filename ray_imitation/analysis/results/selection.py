@@ -8,18 +8,14 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 
 
-def weight_statistics(weights: Floats, topsims: Floats) -> dict[str, float]:
-    if len(weights) < 2 or np.isnan(weights).any():
-        names = ("selection", "entropy", "skew", "skew_as_printed", "topsim_gain")
-        return dict.fromkeys(names, math.nan)
+def scaled_ranks(values: Floats) -> Floats:
+    """From −1 for the lowest to 1 for the highest."""
+    return np.linspace(-1, 1, len(values))
+
+
+def entropy(weights: Floats) -> float:
     used = weights[weights > 0]
-    return {
-        "selection": float(weights @ np.linspace(-1, 1, len(weights))),
-        "entropy": float(used @ np.log2(1 / used)),
-        "skew": skewness(np.arange(len(weights), dtype=float), weights),
-        "skew_as_printed": skewness(weights),
-        "topsim_gain": float(weights @ topsims - topsims.mean()),
-    }
+    return float(used @ np.log2(1 / used))
 
 
 def skewness(values: Floats, probabilities: Floats | None = None) -> float:

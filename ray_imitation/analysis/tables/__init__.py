@@ -1,24 +1,14 @@
-"""Every table of the report, by the name of its files."""
+"""This paper's tables, by the name of their files."""
 
 from collections.abc import Callable, Sequence
 
 from ray_imitation.analysis.claims import Decision
-from ray_imitation.analysis.tables import (
-    agreement,
-    ease,
-    experts,
-    generations,
-    selection,
-    trends,
-    verdicts,
-)
-from ray_imitation.analysis.tables.table import Table
-from ray_imitation.analysis.units import Units
-
-__all__ = ["BUILDERS", "TABLE_NAMES", "Table", "build_tables"]
+from ray_imitation.analysis.report.table import Table
+from ray_imitation.analysis.results.aggregate import Units
+from ray_imitation.analysis.tables import agreement, ease, experts, selection, trends, verdicts
 
 # A builder returns None where the sweep has no trials for its table.
-BUILDERS: dict[str, Callable[[Units], Table | None]] = {
+TABLES: dict[str, Callable[[Units], Table | None]] = {
     "table_a2": experts.table_a2,
     "table_a1": experts.table_a1,
     "appendix_a3": experts.appendix_a3,
@@ -33,16 +23,14 @@ BUILDERS: dict[str, Callable[[Units], Table | None]] = {
     "spread_slopes": trends.spread_slopes,
     "skew_correlations": trends.skew_correlations,
     "receiver_accuracy": selection.receiver_accuracy,
-    "generations": generations.generations,
+    "generations": trends.generations,
 }
-TABLE_NAMES = (*BUILDERS, "against_published", "claims", "claims_other_settings")
 
 
-def build_tables(units: Units, decisions: Sequence[Decision]) -> dict[str, Table]:
-    tables = {name: table for name, build in BUILDERS.items() if (table := build(units))}
-    derived = {
+def build_tables(units: Units, decisions: Sequence[Decision]) -> dict[str, Table | None]:
+    tables = {name: build(units) for name, build in TABLES.items()}
+    return tables | {
         "against_published": agreement.against_published(units, tables),
         "claims": verdicts.claims(decisions),
         "claims_other_settings": verdicts.other_settings(decisions),
     }
-    return tables | {name: table for name, table in derived.items() if table}

@@ -6,22 +6,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ray_imitation.analysis import published
-from ray_imitation.analysis.correlations import partial_spearman, spearman
-from ray_imitation.analysis.intervals import complete_rows
-from ray_imitation.analysis.settings import EASE_SETTING, grouped
-from ray_imitation.analysis.tables.table import (
-    STARS,
-    Row,
-    Rows,
-    Table,
-    both_correlations,
-    correlation_columns,
-    correlation_text,
-    mean_cells,
-)
-from ray_imitation.analysis.units import CONDITION, Units
-from ray_imitation.analysis.wording import MISSING, name_of, number, span
+from ray_imitation.analysis.reference_values import EASE_CORRELATIONS
+from ray_imitation.analysis.report.table import Cells, Table, frame_of, table_of
+from ray_imitation.analysis.results.aggregate import Units
+from ray_imitation.analysis.results.grouping import grouped
+from ray_imitation.analysis.stats.correlations import partial_spearman, spearman
+from ray_imitation.analysis.stats.intervals import complete_rows
+from ray_imitation.analysis.tables.cells import CORRELATIONS, STARS, correlations, mean_of_experts
+from ray_imitation.analysis.wording import MISSING, name_of, number
 
 _CENSORING = (
     "An expert is censored if any seed never reached the threshold; it then ranks last for ρ, "
@@ -30,132 +22,96 @@ _CENSORING = (
 
 
 def table_1(units: Units) -> Table | None:
-    return _correlations(units, ["topsim"]).table(
+    return table_of(
         "Table 1. Topsim and the speed of imitation",
-        f"Spearman's ρ and Pearson's r across experts, after averaging over seeds. "
+        "Spearman's ρ and Pearson's r across experts, after averaging over seeds. "
         f"{_definitions(units)} {_CENSORING} {STARS}",
+        list(_correlations(units, ["topsim"])),
+        ["censored", *CORRELATIONS],
     )
 
 
 def table_c1(units: Units) -> Table | None:
     """The display has the paper's layout. The CSV has a row per pair, with intervals."""
-    long = _correlations(units, units.measures).table("", "")
-    if long is None:
-        return None
-    wide = Rows(units)
-    for key, pairs in grouped(long.frame, [*EASE_SETTING, "condition"]):
-        for measure, cells in pairs.groupby("measure", sort=False):
-            for statistic, symbol in (("spearman", "ρ"), ("pearson", "r")):
-                text = {
-                    _heading(cell): _beside(cell, statistic) for cell in cells.to_dict("records")
-                }
-                counts = cells["n"].unique()
-                wide.add(
-                    {**key, "measure": measure},
-                    {},
-                    {"n": span(counts), "": symbol, **text},
-                )
-        counts = pairs.loc[pairs.groupby(["role", "ease"], sort=False)["n"].idxmax()]
-        censored = {
-            _heading(cell): str(cell["censored"])
-            for cell in counts.to_dict("records")
-            if cell["ease"] != "sol"
-        }
-        wide.add({**key, "measure": "censored experts"}, {}, censored)
-    laid_out = wide.table(
+    long = list(_correlations(units, units.measures))
+    wide: dict[tuple[object, ...], Cells] = {}
+    headings = [f"{name_of(cell['ease'])}, {cell['role'][0].upper()}" for cell in long]
+    for cell, heading in zip(long, headings, strict=True):
+        for statistic, symbol in (("spearman", "ρ"), ("pearson", "r")):
+            key = {name: cell[name] for name in ("setting", "condition", "measure")} | {"": symbol}
+            theirs = f" ({number(cell[f'published_{statistic}'])})".replace(f" ({MISSING})", "")
+            ours = number(cell[statistic].value) + cell[statistic].stars
+            wide.setdefault(tuple(key.values()), key)[heading] = ours + theirs
+    table = table_of(
         "Table C.1. Every measure and the speed of imitation",
         "Spearman's ρ and Pearson's r across experts, with the published value in parentheses. "
-        f"S is the Sender and R the Receiver. {_CENSORING} Stars are as in Table 1; the CSV file "
-        "has the bootstrap intervals and p-values.",
+        f"S is the Sender and R the Receiver. {_CENSORING} Counts and stars are as in Table 1; the "
+        "CSV file has the bootstrap intervals and p-values.",
+        list(wide.values()),
+        ["", *headings],
     )
-    return laid_out and replace(laid_out, frame=long.frame)
+    return table and replace(table, frame=frame_of(long))
 
 
 def ease_given_accuracy(units: Units) -> Table | None:
-    rows = Rows(units)
-    for key, experts in _columns(units):
+    rows = []
+    for key, experts in ease_columns(units):
         columns = ("expert_topsim", key["ease"], "expert_validation_object_accuracy")
         topsim, ease, accuracy = complete_rows(*(experts[column] for column in columns))
         if len(topsim):
-            plain, partial = spearman(topsim, ease), partial_spearman(topsim, ease, accuracy)
-            counts = {"n": plain.n, "censored": int(np.isinf(ease).sum())}
-            rows.add(
-                key,
-                counts
-                | correlation_columns("spearman", plain)
-                | correlation_columns("partial", partial),
-                {name: str(count) for name, count in counts.items()}
-                | {"ρ": correlation_text(plain), "partial ρ": correlation_text(partial)},
-            )
-    return rows.table(
+            rho, partial = spearman(topsim, ease), partial_spearman(topsim, ease, accuracy)
+            counts = {"n": len(topsim), "censored": np.isinf(ease).sum()}
+            rows.append(key | counts | {"spearman": rho, "partial": partial})
+    return table_of(
         "Topsim and the speed of imitation, with the experts' accuracy held constant",
         "Not in the paper. The partial ρ is what remains of topsim's rank correlation once the "
         f"rank of validation accuracy per object is regressed out of both sides. {STARS}",
+        rows,
+        ["n", "censored", "spearman", "partial"],
     )
 
 
 def ease_summary(units: Units) -> Table | None:
-    rows = Rows(units)
-    for key, experts in _columns(units):
+    rows = []
+    for key, experts in ease_columns(units):
         values = experts[key["ease"]].dropna()
-        censored = int(np.isinf(values).sum())
-        runs = int(experts[f"{key['ease']}_censored_runs"].sum()) if key["ease"] != "sol" else 0
-        digits = 3 if key["ease"] == "sol" else 1
-        # The mean of those that happened to arrive would be too small.
-        numbers, text = mean_cells("mean", [] if censored else values, "mean", digits)
-        median = float(np.median(values)) if len(values) else np.nan
-        rows.add(
-            key,
-            {"n": len(values), "runs": experts["seeds"].sum(), "censored": censored}
-            | {
-                "censored_runs": runs,
-                "median": median if np.isfinite(median) else np.nan,
-                **numbers,
-            },
-            {
-                "n": str(len(values)),
-                "seeds": span(experts["seeds"]),
-                "censored": str(censored),
-                "censored runs": f"{runs} of {experts['seeds'].sum()}",
-                "median": "censored" if np.isinf(median) else number(median, digits),
-                **text,
-            },
+        censored, median = np.isinf(values).sum(), np.median(values) if len(values) else np.nan
+        rows.append(
+            key
+            | {"n": len(values), "runs": experts["seeds"].sum(), "censored": censored}
+            | {"censored_runs": sum(experts.get(f"{key['ease']}_censored", []))}
+            | {"median": median if np.isfinite(median) else np.nan}
+            # The mean of those that happened to arrive would be too small.
+            | {"mean": mean_of_experts([] if censored else values)}
         )
-    return rows.table(
+    return table_of(
         "How long imitation takes",
         f"Over experts, with 95% intervals for the mean. {_definitions(units)} No mean is given "
         "where an expert is censored.",
+        rows,
+        ["n", "censored", "runs", "censored_runs", "median", "mean"],
+        digits=3,
     )
 
 
-def _columns(units: Units) -> Iterator[tuple[Row, pd.DataFrame]]:
-    ordered = units.ease.sort_values("condition_order", ascending=False, kind="stable")
-    ordered = ordered.sort_values(
-        "population", key=lambda c: c.map(units.populations.index), kind="stable"
-    )
-    for key, experts in grouped(ordered, [*EASE_SETTING, *CONDITION, "role"]):
+def ease_columns(units: Units) -> Iterator[tuple[Cells, pd.DataFrame]]:
+    for key, experts in grouped(units.ease, ["setting", "condition", "role"]):
         for ease in (*units.times, "sol"):
             yield {**key, "ease": ease}, experts
 
 
-def _correlations(units: Units, measures: Sequence[str]) -> Rows:
-    rows = Rows(units)
-    for key, experts in _columns(units):
+def _correlations(units: Units, measures: Sequence[str]) -> Iterator[Cells]:
+    for key, experts in ease_columns(units):
         for measure in measures:
             values, ease = experts[f"expert_{measure}"], experts[key["ease"]]
-            if values.isna().all() and measure != "topsim":
-                continue
-            theirs = published.EASE_CORRELATIONS.get(
-                (key["condition"], key["role"], key["ease"], measure)
-            )
-            numbers, text = both_correlations(values, ease, theirs)
-            censored = int(np.isinf(ease[values.notna()]).sum())
-            rows.add(
-                {**key, "measure": measure} if len(measures) > 1 else key,
-                {"n": numbers["n"], "censored": censored, **numbers},
-                {"n": text["n"], "censored": str(censored), **text},
-            )
-    return rows
+            if values.count() or measure == "topsim":
+                printed = (str(key["condition"]), key["role"], key["ease"], measure)
+                yield (
+                    key
+                    | ({"measure": measure} if len(measures) > 1 else {})
+                    | {"censored": np.isinf(ease[values.notna()]).sum()}
+                    | correlations(values, ease, EASE_CORRELATIONS.get(printed))
+                )
 
 
 def _definitions(units: Units) -> str:
@@ -165,13 +121,3 @@ def _definitions(units: Units) -> str:
         "T is the first epoch at that validation accuracy. SOL is the area under the accuracy "
         f"curve up to {end}, divided by that epoch."
     )
-
-
-def _heading(cell: Row) -> str:
-    return f"{name_of(cell['ease'])}, {cell['role'][0].upper()}"
-
-
-def _beside(cell: Row, statistic: str) -> str:
-    ours = number(cell[statistic]) + cell[f"{statistic}_stars"]
-    theirs = number(cell[f"published_{statistic}"])
-    return ours if theirs == MISSING else f"{ours} ({theirs})"

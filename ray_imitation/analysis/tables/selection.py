@@ -1,122 +1,69 @@
 """Which experts were followed, by k and objective."""
 
-from ray_imitation.analysis.intervals import mean_interval
-from ray_imitation.analysis.pairing import disjoint, paired
-from ray_imitation.analysis.settings import MIXTURE_SETTING, grouped
-from ray_imitation.analysis.tables.table import Rows, Table, estimate_columns, mean_cells
-from ray_imitation.analysis.units import CONDITION, Units, sv_runs
-from ray_imitation.analysis.wording import number, span, with_interval
+import pandas as pd
 
-_CELL = [*MIXTURE_SETTING, "role", "k", *CONDITION]
-_OVER_MIXTURES = (
-    "Seeds are averaged first; the 95% intervals are over the n mixtures. Mixtures may share "
-    "experts, and the intervals do not allow for that."
-)
+from ray_imitation.analysis.claims.arms import supervised
+from ray_imitation.analysis.report.table import Table, table_of
+from ray_imitation.analysis.results.aggregate import CELL, Units
+from ray_imitation.analysis.results.grouping import SUPERVISED, grouped
+from ray_imitation.analysis.results.pairing import disjoint, paired, per_mixture
+from ray_imitation.analysis.stats.intervals import mean_interval
+from ray_imitation.analysis.tables.cells import OVER_MIXTURES, mean_of_mixtures
+from ray_imitation.analysis.wording import span
 
 
 def selection(units: Units) -> Table | None:
-    rows = Rows(units)
-    for key, mixtures in grouped(units.mixtures, _CELL):
-        numbers, text = mean_cells("selection", mixtures["selection"], "selection")
-        means = mixtures[["top_weight", "entropy", "skew", "topsim_gain", "unmatched"]].mean()
-        n = mixtures["selection"].count()
-        rows.add(
-            key,
-            {"n": n, "trials": mixtures["seeds"].sum(), **numbers, **means}
-            | {"skew_n": mixtures["skew"].count()},
-            {
-                "n": str(n),
-                "seeds": span(mixtures["seeds"]),
-                **text,
-                "top weight": number(means["top_weight"]),
-                "entropy": number(means["entropy"]),
-                "skew": number(means["skew"]),
-                "topsim gain": number(means["topsim_gain"], 3),
-                "unmatched": number(means["unmatched"]),
-            },
-        )
-    return rows.table(
+    return _by_cell(
         "Selection by k and objective",
         "Selection runs from −1 (all weight on the lowest-ranked expert) through 0 to 1 (all on "
-        "the highest). Top weight is the highest-ranked expert's. Entropy is in bits. "
-        f"{_OVER_MIXTURES} Rows can hold different mixtures; the table of differences compares "
-        "like with like.",
-    )
-
-
-def selection_differences(units: Units) -> Table | None:
-    rows = Rows(units)
-    for outer, cell in grouped(units.mixtures, [*MIXTURE_SETTING, "role", "k"]):
-        for inner, runs in grouped(cell[cell["condition"] != "SV"], CONDITION):
-            pairs = paired(runs, sv_runs(cell), "selection")
-            if pairs.empty:
-                continue
-            numbers, text = mean_cells("difference", pairs["difference"], "minus SV")
-            apart = mean_interval(disjoint(pairs)["difference"])
-            rows.add(
-                outer | inner,
-                {"n": len(pairs), **numbers, "disjoint_n": apart.n}
-                | estimate_columns("disjoint", apart),
-                {"n": str(len(pairs)), **text}
-                | {"n disjoint": str(apart.n), "disjoint only": with_interval(apart)},
-            )
-    return rows.table(
-        "Selection under each objective minus selection under supervision",
-        f"On the mixtures that have both. {_OVER_MIXTURES} The last column keeps only mixtures "
-        "with no expert in common, and has a t interval.",
-    )
-
-
-def selection_by_mixture(units: Units) -> Table | None:
-    rows = Rows(units)
-    trials = units.trials[units.trials["k"] > 1]
-    selections, weights = trials["selection"].to_numpy(), trials["top_weight"].to_numpy()
-    groups = trials.groupby([*_CELL, "mixture"], sort=False, dropna=False).ngroup().to_numpy()
-    positions: dict[int, list[int]] = {}
-    for position, group in enumerate(groups):
-        positions.setdefault(group, []).append(position)
-    # `units.mixtures` has these groups in this order. Slicing a frame per mixture would be slow.
-    for mixture, seeds in zip(units.mixtures.to_dict("records"), positions.values(), strict=True):
-        estimate, weight = mean_interval(selections[seeds]), mean_interval(weights[seeds])
-        rows.add(
-            {name: mixture[name] for name in (*_CELL, "mixture")},
-            {
-                "n": estimate.n,
-                "rank_spread": mixture["rank_spread"],
-                "rank_skew": mixture["rank_skew"],
-            }
-            | estimate_columns("selection", estimate)
-            | estimate_columns("top_weight", weight),
-            {
-                "spread": number(mixture["rank_spread"], 3),
-                "seeds": str(estimate.n),
-                "selection": with_interval(estimate),
-                "top weight": with_interval(weight),
-            },
-        )
-    return rows.table(
-        "Selection in each mixture",
-        "The 95% t intervals are over imitator seeds, as the paper's ± is. They say nothing about "
-        "other experts.",
+        "the highest). Top weight is the highest-ranked expert's. Rows can hold different "
+        "mixtures; the table of differences compares like with like.",
+        units.mixtures,
+        ["selection", "top_weight", "entropy", "skew", "topsim_gain", "unmatched"],
     )
 
 
 def receiver_accuracy(units: Units) -> Table | None:
-    rows = Rows(units)
-    for key, mixtures in grouped(units.mixtures[units.mixtures["role"] == "receiver"], _CELL):
-        numbers, text = mean_cells("min_accuracy", mixtures["min_accuracy"], "lowest accuracy", 3)
-        n, mean = mixtures["min_accuracy"].count(), mixtures["mean_accuracy"].mean()
-        rows.add(
-            key,
-            {"n": n, **numbers, "mean_accuracy": mean},
-            {
-                "n": str(n),
-                "seeds": span(mixtures["seeds"]),
-                **text,
-                "mean accuracy": number(mean, 3),
-            },
-        )
-    return rows.table(
+    return _by_cell(
         "How many languages a Receiver learns",
-        f"Its lowest and its mean validation accuracy over its experts. {_OVER_MIXTURES}",
+        "Its lowest and its mean validation accuracy over its experts.",
+        units.mixtures.query("role == 'receiver'"),
+        ["min_accuracy", "mean_accuracy"],
+        digits=3,
     )
+
+
+def selection_differences(units: Units) -> Table | None:
+    rows = []
+    for outer, cell in grouped(units.mixtures, ["setting", "role", "k"]):
+        for inner, runs in grouped(cell[cell["condition"] != SUPERVISED], ["condition"]):
+            if len(pairs := paired(runs, supervised(cell), "selection")):
+                apart = mean_interval(disjoint(pairs)["y"])
+                cells = {"n": len(pairs), "difference": mean_of_mixtures(pairs)}
+                rows.append(outer | inner | cells | {"disjoint_n": apart.n, "disjoint": apart})
+    title = "Selection under each objective minus selection under supervision"
+    caption = f"On the n mixtures that have both. {OVER_MIXTURES}"
+    return table_of(title, caption, rows, ["n", "difference"])
+
+
+def selection_by_mixture(units: Units) -> Table | None:
+    keys, statistics = [*CELL, "mixture", "rank_spread", "rank_skew"], ["selection", "top_weight"]
+    rows = [
+        key | {"n": seeds["selection"].count()} | {s: mean_interval(seeds[s]) for s in statistics}
+        for key, seeds in grouped(units.trials.query("k > 1"), keys)
+    ]
+    caption = "The 95% t intervals are over n seeds, as the paper's ± is, and not over experts."
+    return table_of("Selection in each mixture", caption, rows, ["rank_spread", "n", *statistics])
+
+
+def _by_cell(
+    title: str, caption: str, mixtures: pd.DataFrame, statistics: list[str], digits: int = 2
+) -> Table | None:
+    """Means over mixtures. The first statistic has an interval."""
+    rows, (first, *others) = [], statistics
+    for key, cell in grouped(mixtures, CELL):
+        mean = mean_of_mixtures(per_mixture(cell, first))
+        counts = {"n": mean.n, "seeds": span(cell["seeds"]), "trials": cell["seeds"].sum()}
+        rows.append({**key, **counts, first: mean, **cell[others].mean()})
+        rows[-1] |= dict(cell[others].count().add_suffix("_n"))
+    return table_of(title, f"{caption} {OVER_MIXTURES}", rows, ["n", "seeds", *statistics], digits)

@@ -1,116 +1,100 @@
-"""How selection changes with the spread and the skew of a mixture's topsims."""
+"""How selection changes with the spread and skew of topsims, and languages with generations."""
 
-from collections.abc import Iterator
-from math import nan
+from math import isnan, nan
 
 import numpy as np
 import pandas as pd
 
-from ray_imitation.analysis.correlations import pearson, pearson_interval
-from ray_imitation.analysis.intervals import (
-    NOISE,
-    Estimate,
-    Floats,
-    bootstrap,
-    grouped_rows,
-    slope_interval,
-    slopes,
-)
-from ray_imitation.analysis.settings import MIXTURE_SETTING, grouped
-from ray_imitation.analysis.tables.table import (
-    Row,
-    Rows,
-    Table,
-    correlation_columns,
-    correlation_text,
-    estimate_columns,
-)
-from ray_imitation.analysis.units import CONDITION, Units, sv_runs
-from ray_imitation.analysis.wording import interval, number, with_interval
+from ray_imitation.analysis.claims.arms import supervised
+from ray_imitation.analysis.report.table import Cells, Table, table_of
+from ray_imitation.analysis.results.aggregate import Units
+from ray_imitation.analysis.results.grouping import grouped
+from ray_imitation.analysis.results.lineages import LINEAGE, MEASURES, lineages
+from ray_imitation.analysis.results.pairing import paired, per_mixture
+from ray_imitation.analysis.stats.correlations import Correlation, pearson, slope
+from ray_imitation.analysis.stats.intervals import NOISE, Estimate, Floats, bootstrap
+from ray_imitation.analysis.stats.mixed_model import independent, slope_over
+from ray_imitation.analysis.tables.cells import OVER_MIXTURES
 
 
 def spread_slopes(units: Units) -> Table | None:
-    rows = Rows(units)
-    for key, runs, supervised in _senders(units):
+    rows, senders = [], units.mixtures.query("role == 'sender'").dropna(subset="rank_spread")
+    for key, runs in grouped(senders, ["setting", "condition"]):
+        others = senders[senders["setting"] == key["setting"]]
+        baseline = supervised(others[others["condition"] != key["condition"]])
+        fits = [("pooled", runs), *(("within k", one) for _, one in runs.groupby("k"))]
         for outcome in ("skew", "selection"):
-            mixtures = runs.dropna(subset=["rank_spread", outcome])
-            for fit in ("pooled", "within k")[: mixtures["k"].nunique()]:
-                groups = mixtures["k"].to_numpy() * (fit == "within k")
-                slope = slope_interval(mixtures["rank_spread"], mixtures[outcome], groups)
-                if np.isnan(slope.value):
-                    continue
-                x, y, labels = grouped_rows(groups, mixtures["rank_spread"], mixtures[outcome])
-                low, high = bootstrap(lambda a, b, at=labels: slopes(a, b, at), x, y, strata=labels)
-                ratio = Estimate()
-                if key["condition"] != "SV":
-                    baseline = supervised.set_index("mixture")[outcome].reindex(mixtures["mixture"])
-                    ratio = _ratio(mixtures["rank_spread"], mixtures[outcome], baseline, groups)
-                rows.add(
-                    {**key, "outcome": outcome, "fit": fit},
-                    {"n": slope.n, "slope": slope.value, "t_low": slope.low, "t_high": slope.high}
-                    | {"bootstrap_low": low, "bootstrap_high": high, "ratio_n": ratio.n}
-                    | estimate_columns("ratio", ratio),
-                    {
-                        "n": str(slope.n),
-                        "slope": number(slope.value),
-                        "t interval": interval(slope.low, slope.high),
-                        "bootstrap": interval(low, high),
-                        "ratio to SV": with_interval(ratio, 1),
-                    },
-                )
-    return rows.table(
+            for fit, one in fits if runs["k"].nunique() > 1 else fits[:1]:
+                if len(one := one.dropna(subset=outcome)):
+                    rows.append(
+                        key | {"outcome": outcome, "fit": fit} | _slope(one, baseline, outcome)
+                    )
+    return table_of(
         "Slopes on the spread of the experts' topsims",
-        "Senders. Spread is the standard deviation of the column that ranks the mixture. The 95% "
-        "intervals are over mixtures, which may share experts. The ratio uses the mixtures that "
-        "both objectives have, with a bootstrap interval; it is given only where the t interval "
-        "of SV's slope excludes 0, as it is otherwise unbounded. The paper pools k, and gives the "
-        "ratio for skew as 6 in Figure 4 and about 8 in its text.",
+        "Senders. Spread is the standard deviation of the column that ranks the mixture. "
+        f"{OVER_MIXTURES} A row without a k is one line through all, as the paper draws it, and "
+        "has no valid interval. The ratio to SV's slope is given only where that slope's interval "
+        "excludes 0. For skew, the paper's is 6 in Figure 4 and about 8 in its text.",
+        [row for row in rows if not isnan(row["slope"].value)],
+        ["n", "slope", "ratio"],
     )
 
 
 def skew_correlations(units: Units) -> Table | None:
-    rows = Rows(units)
-    for key, runs, _ in _senders(units):
-        for k, mixtures in runs[runs["k"] > 2].groupby("k"):
-            if mixtures["rank_skew"].count() < 3:
-                continue
-            numbers: Row = {"n": pearson_interval(mixtures["rank_skew"], mixtures["selection"]).n}
-            text: Row = {"n": str(numbers["n"])}
-            for outcome in ("selection", "entropy", "skew"):
-                correlation = pearson(mixtures["rank_skew"], mixtures[outcome])
-                numbers |= correlation_columns(outcome, correlation) | {
-                    f"{outcome}_n": correlation.n
-                }
-                text[f"r with {outcome}"] = correlation_text(correlation)
-            rows.add({**key, "k": k}, numbers, text)
-    return rows.table(
-        "Selection against the skew of the experts' topsims",
-        "Senders. Pearson's r of the skew of the column that ranks the mixture with selection, and "
-        "with the entropy and the skew of the weights. Brackets: 95% bootstrap interval over "
-        "mixtures, which may share experts. Stars: two-sided permutation p ≤ 0.01 (***), "
-        "0.05 (**), 0.1 (*); none below 8 mixtures.",
+    rows, outcomes = [], ("selection", "entropy", "skew")
+    senders = units.mixtures.query("role == 'sender' and k > 2").dropna(subset="rank_skew")
+    for key, runs in grouped(senders, ["setting", "condition", "k"]):
+        if len(runs) >= 3:
+            estimate = slope_over(per_mixture(runs, "selection"), ["rank_skew"])
+            rows.append(key | {"n": estimate.n, "slope": estimate})
+            for outcome in outcomes:
+                r = pearson(runs["rank_skew"], runs[outcome])
+                r = r if independent(per_mixture(runs, outcome)) else Correlation(r.value, n=r.n)
+                rows[-1] |= {outcome: r, f"{outcome}_n": r.n}
+    caption = (
+        "Senders. The slope of selection on the skew of the column that ranks the mixture, and "
+        f"then that skew's Pearson's r with three statistics. {OVER_MIXTURES}"
     )
+    title = "Selection against the skew of the experts' topsims"
+    return table_of(title, caption, rows, ["n", "slope", *outcomes])
 
 
-def _senders(units: Units) -> Iterator[tuple[Row, pd.DataFrame, pd.DataFrame]]:
-    senders = units.mixtures[units.mixtures["role"] == "sender"]
-    for setting, rows in grouped(senders, MIXTURE_SETTING):
-        for condition, runs in grouped(
-            rows.sort_values("condition_order", kind="stable"), CONDITION
-        ):
-            yield setting | condition, runs, sv_runs(rows)
-
-
-def _ratio(spread: pd.Series, ours: pd.Series, supervised: pd.Series, groups: Floats) -> Estimate:
-    x, top, bottom, labels = grouped_rows(groups, spread, ours, supervised)
-    denominator = slope_interval(x, bottom, labels)
-    if not (denominator.low > NOISE or denominator.high < -NOISE):
-        return Estimate(n=len(x))
-
-    def ratio(xs: Floats, tops: Floats, bottoms: Floats) -> Floats:
-        below = slopes(xs, bottoms, labels)
-        return slopes(xs, tops, labels) / np.where(below != 0, below, nan)
-
-    return Estimate(
-        float(ratio(x, top, bottom)), *bootstrap(ratio, x, top, bottom, strata=labels), len(x)
+def generations(units: Units) -> Table | None:
+    rows = [
+        key
+        | {"n": len(one), "topsim_undefined": one["topsim"].isna().sum()}
+        | {**one[MEASURES].mean(), **one[MEASURES].std().add_suffix("_deviation")}
+        for key, one in grouped(lineages(units), [*LINEAGE, "generation"])
+    ]
+    caption = (
+        "Means and standard deviations over Senders; generation 0 is the experts that were "
+        "imitated. A language with a single message has no topsim."
     )
+    shown = [column for name in MEASURES for column in (name, f"{name}_deviation")]
+    return table_of("Languages by generation", caption, rows, ["generation", "n", *shown], 3)
+
+
+def _slope(runs: pd.DataFrame, baseline: pd.DataFrame, outcome: str) -> Cells:
+    mixtures, pairs = per_mixture(runs, outcome), paired(runs, baseline, outcome)
+    x, y = mixtures[["rank_spread", "y"]].to_numpy(float).T
+    k, line, ratio, resampled = None, Estimate(float(slope(x, y))), Estimate(), (nan, nan)
+    if runs["k"].nunique() == 1:
+        k, line, ratio = runs["k"].iloc[0], slope_over(mixtures, ["rank_spread"]), _ratio(pairs)
+        resampled = bootstrap(slope, x, y) if independent(mixtures) else resampled
+    cells = {"k": k, "n": len(x), "slope": line, "t_low": line.low, "t_high": line.high}
+    cells |= {"bootstrap_low": resampled[0], "bootstrap_high": resampled[1]}
+    return cells | {"ratio_n": len(pairs), "ratio": ratio}
+
+
+def _ratio(pairs: pd.DataFrame) -> Estimate:
+    """Unbounded, and so not given, where the interval of SV's slope holds 0."""
+    bottom = slope_over(pairs.assign(y=pairs["minus"]), ["rank_spread"])
+    if not (bottom.low > NOISE or bottom.high < -NOISE):
+        return Estimate()
+
+    def ratio(x: Floats, tops: Floats, bottoms: Floats) -> Floats:
+        return slope(x, tops) / np.where((below := slope(x, bottoms)) != 0, below, nan)
+
+    columns = pairs[["rank_spread", "of", "minus"]].to_numpy(float).T
+    bounds = bootstrap(ratio, *columns) if independent(pairs) else (nan, nan)
+    return Estimate(float(ratio(*columns)), *bounds)

@@ -1,108 +1,58 @@
 """The claims as tables."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
-from math import nan
 
-import pandas as pd
+from ray_imitation.analysis.claims.decisions import Claim, Decision, Finding
+from ray_imitation.analysis.report.table import Cells, Table, table_of
+from ray_imitation.analysis.stats.intervals import Estimate
+from ray_imitation.analysis.stats.verdicts import Verdict
+from ray_imitation.analysis.wording import counted
 
-from ray_imitation.analysis.claims import Decision, Evidence
-from ray_imitation.analysis.tables.table import Row, Table, estimate_columns
-from ray_imitation.analysis.wording import counted, with_interval
+# Columns that the table has even where no claim is tested.
+_SETTING = ("population", "variant", "generation", "rank_by", "epochs", "evaluate_every")
+_EMPTY: Cells = dict.fromkeys(("holds_if", "n", "unit", *_SETTING, "objective_options"))
+_EMPTY["estimate"] = Estimate()
+_SHOWN = ("claim", "title", "part", "part_verdict", "estimate", "holds_if", "over", "conditions")
 
 
-def claims(decisions: Sequence[Decision]) -> Table:
-    numbers, text = [], []
+def claims(decisions: Sequence[Decision]) -> Table | None:
+    rows = []
     for decision in decisions:
-        claim, parts = decision.claim, {each.part: each for each in decision.evidence}
-        for part in claim.parts if parts else [""]:
-            evidence = parts.get(part)
-            row = {"claim": claim.number, "title": claim.title, "verdict": str(decision.verdict)}
-            row |= {
-                "part": part,
-                "part_verdict": str(evidence.verdict) if evidence else "not tested",
-            }
-            values = _numbers(evidence) if evidence else {"estimate": nan}
-            reason = evidence.reason if evidence else decision.why_not_tested
-            numbers.append(
-                row | values | {"interval": claim.interval, "rule": claim.rule, "reason": reason}
-            )
-            text.append(
-                {
-                    "claim": f"{claim.number}. {claim.title}",
-                    "part": part,
-                    "verdict": row["part_verdict"],
-                }
-                | (_text(evidence) if evidence else {})
-            )
-    columns = [
-        "claim",
-        "title",
-        "verdict",
-        "part",
-        "part_verdict",
-        *_NUMBERS,
-        "interval",
-        "rule",
-        "reason",
-    ]
-    return Table(
-        "The paper's claims",
+        untested = _EMPTY | {"part_verdict": Verdict.NOT_TESTED, "reason": decision.why_not_tested}
+        missing = decision.parts_not_run if decision.findings else [""]
+        parts = [*map(_cells, decision.findings), *({"part": part} | untested for part in missing)]
+        rows += [_about(decision.claim) | {"verdict": decision.verdict} | part for part in parts]
+    caption = (
         "A part is supported if its whole 95% interval lies where it holds, and contradicted if "
-        "none of it does. With fewer than 3 mixtures or 8 experts it is inconclusive.",
-        pd.DataFrame(numbers).reindex(columns=columns).convert_dtypes(),
-        pd.DataFrame(text).fillna(""),
+        "none of it does. With fewer than 3 mixtures or 8 experts it is inconclusive."
     )
+    return table_of("The paper's claims", caption, rows, _SHOWN, 3)
 
 
 def other_settings(decisions: Sequence[Decision]) -> Table | None:
-    pairs = [(decision.claim, each) for decision in decisions for each in decision.elsewhere]
-    if not pairs:
-        return None
-    numbers = [
-        {
-            "claim": claim.number,
-            "part": each.part,
-            **_numbers(each),
-            "rule_gives": str(each.verdict),
-        }
-        for claim, each in pairs
+    rows = [
+        _about(decision.claim) | _cells(each) | {"rule_gives": each.evidence.verdict}
+        for decision in decisions
+        for each in decision.elsewhere
     ]
-    text = [
-        {"claim": f"{claim.number}. {claim.title}", "part": each.part, **_text(each)}
-        | {"the rule gives": str(each.verdict)}
-        for claim, each in pairs
-    ]
-    return Table(
-        "The claims' statistics in the other settings",
+    caption = (
         "These decide no verdict. Where mixtures are ranked by another column, selection, spread "
-        "and skew are about that column and not about topsim.",
-        pd.DataFrame(numbers),
-        pd.DataFrame(text),
+        "and skew are about that column and not about topsim."
     )
+    return table_of("The claims' statistics for other k and settings", caption, rows, _SHOWN, 3)
 
 
-_NUMBERS = (
-    *("estimate", "estimate_low", "estimate_high", "holds_if", "n", "unit", "population"),
-    *("variant", "generation", "rank_by", "epochs", "evaluate_every", "objective_options"),
-)
+def _about(claim: Claim) -> Cells:
+    return {"claim": claim.number} | {n: getattr(claim, n) for n in ("title", "interval", "rule")}
 
 
-def _numbers(evidence: Evidence) -> Row:
-    return {
-        **estimate_columns("estimate", evidence.estimate),
-        "holds_if": evidence.holds_if,
-        "n": evidence.estimate.n,
-        "unit": evidence.unit,
-        **asdict(evidence.setting),
-        "epochs": evidence.setting.epochs or None,
-    }
-
-
-def _text(evidence: Evidence) -> Row:
-    return {
-        "estimate": with_interval(evidence.estimate, 3),
-        "holds if": evidence.holds_if,
-        "n": counted(evidence.estimate.n, evidence.unit),
-        "setting": str(evidence.setting),
-    }
+def _cells(finding: Finding) -> Cells:
+    evidence, n = finding.evidence, finding.evidence.estimate.n
+    return (
+        {"part": finding.part, "part_verdict": evidence.verdict, "reason": evidence.reason}
+        | {"estimate": evidence.estimate, "holds_if": evidence.holds_if}
+        | {"n": n, "unit": evidence.unit, "over": counted(n, evidence.unit)}
+        | {"variant": "", "generation": 1, "rank_by": "topsim", "evaluate_every": 1}
+        | finding.setting.columns()
+        | {"objective_options": finding.objective_options, "conditions": finding.conditions}
+    )

@@ -6,33 +6,22 @@ Rows with a NaN are left out. A censored time is +inf, which ranks last.
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import permutations
+from functools import partial
 from math import nan
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from ray_imitation.analysis.intervals import (
-    LEVEL,
-    NOISE,
-    SEED,
-    UPPER_QUANTILE,
-    Estimate,
-    Floats,
-    Labels,
-    bootstrap,
-    centred,
-    complete_rows,
-    grouped_rows,
-)
+from ray_imitation.analysis.stats import intervals
+from ray_imitation.analysis.stats.intervals import NOISE, Estimate, Floats, bootstrap, complete_rows
+from ray_imitation.analysis.stats.permutation import correlation_p
 
-EXACT_UP_TO = 8
-PERMUTED_UP_TO = 100
-PERMUTATIONS = 9999
 STAR_MINIMUM = 8
-NORMALITY_LEVEL = 1e-3  # the paper's, in its footnote 4 and Figure A.1
+NORMALITY_LEVEL = 1e-3
+
+
+_ranks = partial(stats.rankdata, axis=-1)
 
 
 @dataclass(frozen=True)
@@ -40,6 +29,9 @@ class Correlation(Estimate):
     """A correlation with a bootstrap interval and a two-sided p-value."""
 
     p: float = nan
+
+    def columns(self, name: str) -> dict[str, float | str]:
+        return super().columns(name) | {f"{name}_p": self.p, f"{name}_stars": self.stars}
 
     @property
     def stars(self) -> str:
@@ -60,17 +52,11 @@ class Normality:
 
 
 def pearson(x: ArrayLike, y: ArrayLike) -> Correlation:
-    xs, ys = complete_rows(x, y)
-    if len(xs) < 3 or np.isinf([xs, ys]).any() or np.isnan(value := float(_pearson(xs, ys))):
-        return Correlation(n=len(xs))
-    return Correlation(value, *bootstrap(_pearson, xs, ys), len(xs), _p_value(xs, ys))
+    return _correlation(_pearson, *complete_rows(x, y))
 
 
 def spearman(x: ArrayLike, y: ArrayLike) -> Correlation:
-    xs, ys = (_ranks(column) for column in complete_rows(x, y))
-    if len(xs) < 3 or np.isnan(value := float(_pearson(xs, ys))):
-        return Correlation(n=len(xs))
-    return Correlation(value, *bootstrap(_spearman, xs, ys), len(xs), _p_value(xs, ys))
+    return _correlation(_spearman, *map(_ranks, complete_rows(x, y)))
 
 
 def partial_spearman(x: ArrayLike, y: ArrayLike, control: ArrayLike) -> Correlation:
@@ -79,7 +65,7 @@ def partial_spearman(x: ArrayLike, y: ArrayLike, control: ArrayLike) -> Correlat
     if len(xs) < 4 or np.isnan(value := float(_partial_spearman(xs, ys, zs))):
         return Correlation(n=len(xs))
     # Freedman and Lane's test: permute the residuals, then remove the control again.
-    p = _p_value(_residual(xs, zs), _residual(ys, zs), lambda rows: _residual(rows, zs), 1)
+    p = correlation_p(_residual(xs, zs), _residual(ys, zs), lambda rows: _residual(rows, zs))
     return Correlation(value, *bootstrap(_partial_spearman, xs, ys, zs), len(xs), p)
 
 
@@ -107,28 +93,10 @@ def spearman_interval(x: ArrayLike, y: ArrayLike) -> Estimate:
     nearest = 1 - 12 / (n**3 - n)
     low, high = _fisher(np.clip(value, -nearest, nearest), (1 + value**2 / 2) / (n - 3))
     tied = min(len(np.unique(xs)), len(np.unique(ys))) < n
-    if tied and low * high > 0 and _p_value(xs, ys) > 1 - LEVEL:
+    if tied and low * high > 0 and correlation_p(xs, ys) > 1 - intervals.LEVEL:
         # The variance assumes no ties. With many, one expert alone could decide a verdict.
         low, high = min(low, 0.0), max(high, 0.0)
     return Estimate(value, min(low, value), max(high, value), n)
-
-
-def pearson_interval(
-    x: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None, control: ArrayLike | None = None
-) -> Estimate:
-    """Pearson's r within `groups`, with `control` regressed out, and Fisher's z interval."""
-    *columns, labels = grouped_rows(groups, x, y, *([] if control is None else [control]))
-    n = len(labels)
-    freedom = n - len(np.unique(labels)) - len(columns)
-    if freedom < 0:
-        return Estimate(n=n)
-    xs, ys, *controls = (centred(column, labels) for column in columns)
-    for each in controls:
-        xs, ys = _residual(xs, each), _residual(ys, each)
-    value = float(_pearson(xs, ys))
-    if freedom < 1 or np.isnan(value):
-        return Estimate(value, n=n)
-    return Estimate(value, *_fisher(np.clip(value, NOISE - 1, 1 - NOISE), 1 / freedom), n)
 
 
 def normality(values: ArrayLike) -> Normality:
@@ -143,13 +111,21 @@ def normality(values: ArrayLike) -> Normality:
         return Normality(n, float(stats.shapiro(sample).pvalue), dagostino)
 
 
+def _correlation(statistic: Callable[..., Floats], xs: Floats, ys: Floats) -> Correlation:
+    if len(xs) < 3 or np.isinf([xs, ys]).any() or np.isnan(value := float(_pearson(xs, ys))):
+        return Correlation(n=len(xs))
+    return Correlation(value, *bootstrap(statistic, xs, ys), len(xs), correlation_p(xs, ys))
+
+
 def _fisher(value: float, variance: float) -> tuple[float, float]:
-    margin = stats.norm.ppf(UPPER_QUANTILE) * np.sqrt(variance)
+    margin = stats.norm.ppf(intervals.UPPER_QUANTILE) * np.sqrt(variance)
     return float(np.tanh(np.arctanh(value) - margin)), float(np.tanh(np.arctanh(value) + margin))
 
 
-def _ranks(values: Floats) -> Floats:
-    return stats.rankdata(values, axis=-1)
+def slope(x: Floats, y: Floats) -> Floats:
+    """By least squares, along the last axis; NaN where x does not vary."""
+    squares = np.sum(_deviations(x) ** 2, axis=-1)
+    return np.sum(_deviations(x) * y, axis=-1) / np.where(squares > NOISE**2, squares, nan)
 
 
 def _deviations(values: Floats) -> Floats:
@@ -177,34 +153,3 @@ def _residual(values: Floats, control: Floats) -> Floats:
 def _partial_spearman(x: Floats, y: Floats, control: Floats) -> Floats:
     ranks = _ranks(control)
     return _pearson(_residual(_ranks(x), ranks), _residual(_ranks(y), ranks))
-
-
-def _p_value(
-    x: Floats, y: Floats, adjust: Callable[[Floats], Floats] | None = None, controls: int = 0
-) -> float:
-    """Twice the smaller tail, as `scipy.stats.permutation_test` has it.
-
-    A report needs hundreds of these, so all of one size share their permutations.
-    """
-    n, observed = len(x), float(_pearson(x, y))
-    if n > PERMUTED_UP_TO:
-        shape = (n - 2 - controls) / 2
-        return float(2 * stats.beta.sf(abs(observed), shape, shape, loc=-1, scale=2))
-    if adjust:
-        null = np.nan_to_num(_pearson(x, adjust(y[_orders(n)])))
-    else:
-        x, y = _deviations(x), _deviations(y)
-        null = y[_orders(n)] @ x / (np.linalg.norm(x) * np.linalg.norm(y))
-    return min(
-        1.0, 2 * float(min(np.mean(null >= observed - NOISE), np.mean(null <= observed + NOISE)))
-    )
-
-
-@lru_cache(maxsize=8)
-def _orders(n: int) -> Labels:
-    """All orders of n rows, or a seeded sample. The rows' own is among them, so p is never 0."""
-    if n <= EXACT_UP_TO:
-        return np.array(list(permutations(range(n))))
-    orders = np.tile(np.arange(n), (PERMUTATIONS + 1, 1))
-    orders[1:] = np.random.default_rng(SEED).permuted(orders[1:], axis=1)
-    return orders

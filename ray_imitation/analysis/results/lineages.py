@@ -1,13 +1,14 @@
 """Languages by generation, for the studies whose experts are earlier imitators."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import pandas as pd
 
-from ray_imitation.analysis.settings import grouped
-from ray_imitation.analysis.units import CONDITION, Units
+from ray_imitation.analysis.results.aggregate import Units
+from ray_imitation.analysis.results.grouping import grouped
 
-LINEAGE = ["study", "population", "variant", "rank_by", "epochs"]
+LINEAGE = ["study", "setting", "condition"]
 MEASURES = ["topsim", "distinct_messages"]
 
 
@@ -15,15 +16,15 @@ def lineages(units: Units) -> pd.DataFrame:
     """A row for each language of each objective's lineage. The experts are generation 0."""
     trials = units.trials.rename(columns={"imitator_topsim": "topsim"})
     senders = trials[trials["role"] == "sender"]
-    parts = [
-        speakers[["generation", *MEASURES]].assign(**key)
-        for key, own in grouped(senders[senders["generation"] > 1], [*LINEAGE, *CONDITION])
+    senders = senders.assign(setting=[replace(s, generation=None) for s in senders["setting"]])
+    rows = [
+        key | language
+        for key, own in grouped(senders[senders["generation"] > 1], LINEAGE)
         for speakers in _with_ancestors(own, senders, units)
-        if len(speakers)
+        for language in speakers[["generation", *MEASURES]].to_dict("records")
     ]
-    if not parts:
-        return pd.DataFrame(columns=[*LINEAGE, *CONDITION, "generation", *MEASURES])
-    return pd.concat(parts, ignore_index=True).sort_values("generation", kind="stable")
+    languages = pd.DataFrame(rows, columns=[*LINEAGE, "generation", *MEASURES])
+    return languages.sort_values("generation", kind="stable")
 
 
 def _with_ancestors(

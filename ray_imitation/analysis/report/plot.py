@@ -1,14 +1,18 @@
 """What a figure shows, as plain data. `drawing` turns it into files."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
+from pandas.api.typing import SeriesGroupBy
 
 MOST_PANELS = 24
 MOST_ROWS = 8
+PER_STRIP = 4
+
+Kind = Literal["bars", "dots", "points", "line", "curve"]  # a line has markers; a curve has none
 
 
 @dataclass(frozen=True)
@@ -40,12 +44,12 @@ def rank_style(rank: int, k: int) -> Style:
 
 @dataclass(frozen=True)
 class Series:
-    kind: Literal["bars", "dots", "points", "line", "curve"]  # a line has markers; a curve has none
+    kind: Kind
     x: ArrayLike
     y: ArrayLike
+    bounds: tuple[ArrayLike, ArrayLike] | None = None  # of error bars, or of a curve's band
     style: Style = Style()
     label: str = ""
-    deviation: ArrayLike | None = None
     width: float = 0.8  # of bars
 
 
@@ -58,12 +62,10 @@ class Panel:
     categories: Sequence[str] = ()  # at x = 0, 1, ...
     guides: Sequence[tuple[float, Style]] = ()  # horizontal lines
     y_limits: tuple[float | None, float | None] = (None, None)
-    whole_x: bool = False
-    whole_y: bool = False
 
 
 @dataclass(frozen=True)
-class Row:
+class Strip:
     """Panels side by side. Their labelled series make one legend at the right."""
 
     panels: Sequence[Panel]
@@ -76,10 +78,22 @@ class Row:
 class Plot:
     title: str
     caption: str
-    rows: Sequence[Row] = field(default_factory=tuple)
+    rows: Sequence[Strip]
 
 
-def plot_of(title: str, caption: str, rows: Sequence[Row]) -> Plot | None:
+def strips(panels: Sequence[Panel], heading: str, legend_title: str = "") -> list[Strip]:
+    """As many as the panels need, each with one y axis."""
+    starts = range(0, len(panels), PER_STRIP)
+    return [Strip(panels[at : at + PER_STRIP], heading, legend_title, True) for at in starts]
+
+
+def summarised(kind: Kind, by_x: SeriesGroupBy, style: Style, label: str) -> Series:
+    """The mean at each x, ± 1 standard deviation."""
+    mean, deviation = by_x.mean(), by_x.std()
+    return Series(kind, mean.index, mean, (mean - deviation, mean + deviation), style, label)
+
+
+def plot_of(title: str, caption: str, rows: Sequence[Strip]) -> Plot | None:
     """None if there is nothing to show. Rows past a page's worth are left to the tables."""
     rows = [row for row in rows if any(_has_data(panel) for panel in row.panels)]
     if not rows:

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from ray_imitation.analysis.published import differences_from_paper, has_paper_world
-from ray_imitation.analysis.units import Units
+from ray_imitation.analysis.reference_values import differences_from_paper, has_paper_world
+from ray_imitation.analysis.results.aggregate import Units
 from ray_imitation.analysis.wording import counted
 
 LARGE_SWING = 0.1  # of accuracy
@@ -31,7 +31,7 @@ def caveats(units: Units) -> list[Caveat]:
                 + "Numbers and verdicts can change as the rest arrive.",
             )
         )
-    main = next((each for each in info.populations if each.name == units.populations[0]), None)
+    main = next((each for each in info.expert_sets if each.name == units.main_set), None)
     if main and (differences := "; ".join(differences_from_paper(main))):
         if has_paper_world(main):
             found.append(Caveat("Some settings are not the paper's.", f"{differences}."))
@@ -44,10 +44,10 @@ def caveats(units: Units) -> list[Caveat]:
 def remarks(units: Units) -> list[str]:
     """Those that bear on some numbers."""
     found = list(units.results.info.notices)
-    if len(units.populations) > 1:
+    if (sets := len(units.results.info.expert_sets)) > 1:
         found.append(
-            f"The sweep has {len(units.populations)} sets of experts. The claims are decided on "
-            f"the one nearest to the paper's settings: {units.populations[0] or 'the unnamed one'}."
+            f"The sweep has {sets} sets of experts. The claims are decided on "
+            f"the one nearest to the paper's settings: {units.main_set or 'the unnamed one'}."
         )
     sources = units.experts["source"].value_counts()
     if set(sources.index) - {"trained", "shipped"}:

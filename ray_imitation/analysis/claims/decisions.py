@@ -1,0 +1,102 @@
+"""Which of a claim's findings decide it. No choice here looks at an outcome."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from ray_imitation.analysis.results.aggregate import Units
+from ray_imitation.analysis.results.grouping import Setting
+from ray_imitation.analysis.results.pairing import disjoint
+from ray_imitation.analysis.stats.intervals import Estimate
+from ray_imitation.analysis.stats.verdicts import Evidence, Verdict
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    """One part of a claim, measured in one setting."""
+
+    part: str
+    evidence: Evidence
+    setting: Setting
+    k: int | None = None
+    objective_options: str = ""
+    notes: Sequence[str] = ()
+    details: Mapping[str, Estimate] = field(default_factory=dict)  # shown, but decide nothing
+
+    @property
+    def conditions(self) -> str:
+        parts = (f"k = {self.k}" if self.k else "", self.objective_options, str(self.setting))
+        return ", ".join(part for part in parts if part)
+
+
+@dataclass(frozen=True)
+class Claim:
+    number: int
+    title: str
+    short_title: str  # for a terminal
+    where: str  # in the paper
+    rule: str
+    needs: str  # the trials without which it is not tested
+    parts: tuple[str, ...]
+    gather: Callable[[Units], Iterable[Finding]]
+    interval: str = "mixed model, over experts"
+    needs_topsim_ranking: bool = False
+    every_k: bool = False  # else the smallest decides
+
+
+@dataclass(frozen=True)
+class Decision:
+    claim: Claim
+    findings: tuple[Finding, ...]
+    elsewhere: tuple[Finding, ...]  # the same statistics for other k and settings
+
+    @property
+    def verdict(self) -> Verdict:
+        verdicts = {each.evidence.verdict for each in self.findings}
+        if not verdicts:
+            return Verdict.NOT_TESTED
+        if Verdict.CONTRADICTED in verdicts:
+            return Verdict.CONTRADICTED
+        return Verdict.SUPPORTED if verdicts == {Verdict.SUPPORTED} else Verdict.INCONCLUSIVE
+
+    @property
+    def parts_not_run(self) -> list[str]:
+        return [part for part in self.claim.parts if part not in {f.part for f in self.findings}]
+
+    @property
+    def why_not_tested(self) -> str:
+        columns = sorted({each.setting.rank_by or "topsim" for each in self.elsewhere} - {"topsim"})
+        if columns and self.claim.needs_topsim_ranking:
+            return f"It is about topsim, and these mixtures are ranked by {', '.join(columns)}."
+        if self.elsewhere:
+            return "Only other settings have the trials for it."
+        return f"It needs {self.claim.needs}."
+
+
+def decide(claim: Claim, units: Units) -> Decision:
+    gathered = sorted(claim.gather(units), key=_preference)
+    eligible = [
+        each
+        for each in gathered
+        if each.setting.expert_set == units.main_set
+        and each.setting.generation in (None, 1)
+        and (each.setting.rank_by == "topsim" or not claim.needs_topsim_ranking)
+    ]
+    chosen: list[Finding] = []
+    for part in claim.parts:
+        candidates = [each for each in eligible if each.part == part]
+        keys = [(each.setting, each.objective_options) for each in candidates]
+        alike = [each for each, key in zip(candidates, keys, strict=True) if key == keys[0]]
+        chosen += alike if claim.every_k else alike[:1]
+    return Decision(claim, tuple(chosen), tuple(each for each in gathered if each not in chosen))
+
+
+def _preference(finding: Finding) -> tuple[int, ...]:
+    """The plainest setting, the smallest k, the most disjoint mixtures, and then the longest."""
+    return (
+        len(finding.setting.departures),
+        finding.objective_options != "",
+        finding.k or 0,
+        -len(disjoint(finding.evidence.rows)),
+        -(finding.setting.epochs or 0),
+        finding.setting.evaluate_every or 0,
+    )

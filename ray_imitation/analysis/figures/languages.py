@@ -1,0 +1,58 @@
+"""How the experts' measures are distributed, and how a language changes over generations."""
+
+import numpy as np
+import pandas as pd
+
+from ray_imitation.analysis.report import plot
+from ray_imitation.analysis.report.plot import (
+    Panel,
+    Plot,
+    Series,
+    Strip,
+    plot_of,
+    summarised,
+)
+from ray_imitation.analysis.results.aggregate import Units
+from ray_imitation.analysis.results.lineages import lineages
+from ray_imitation.analysis.wording import name_of
+
+
+def figure_a1(units: Units) -> Plot | None:
+    measures = [name for name in units.measures if name != "validation_object_accuracy"]
+    rows = []
+    for setting, experts in units.experts.groupby("setting", sort=False):
+        panels = [_histogram(experts[name].dropna()) for name in measures if experts[name].count()]
+        rows += plot.strips(panels, str(setting))
+    return plot_of(
+        "Figure A.1. The experts' compositionality",
+        "Measured on the whole training set. An expert whose measure is undefined is left out.",
+        rows,
+    )
+
+
+def generations(units: Units) -> Plot | None:
+    rows = []
+    for (study, setting), languages in lineages(units).groupby(["study", "setting"], sort=False):
+        panels = []
+        for column, bottom in (("topsim", None), ("distinct_messages", 0)):
+            series = [
+                summarised(
+                    "line", own.groupby("generation")[column], plot.category_style(at), str(name)
+                )
+                for at, (name, own) in enumerate(languages.groupby("condition"))
+            ]
+            panels.append(Panel("", "generation", name_of(column), series, y_limits=(bottom, None)))
+        rows.append(Strip(panels, f"{study}, {setting}"))
+    return plot_of(
+        "Generations. Topsim and the number of distinct messages",
+        "Means ± 1 standard deviation over Senders; generation 0 is the experts. Where messages "
+        "get fewer the language is collapsing, and a rising topsim is no improvement.",
+        rows,
+    )
+
+
+def _histogram(values: pd.Series) -> Panel:
+    counts, edges = np.histogram(values.round(9), int(np.ceil(np.log2(len(values)))) + 2)
+    middles, width = (edges[1:] + edges[:-1]) / 2, edges[1] - edges[0]
+    bars = Series("bars", middles, counts, style=plot.category_style(0), width=width)
+    return Panel(f"n = {len(values)}", name_of(values.name), "experts", [bars])

@@ -1,0 +1,110 @@
+"""The one list of per-trial statistics.
+
+An entry becomes a column of `trials`, is averaged over seeds, and is a metric in MLflow.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ray_imitation.analysis.results import ease
+from ray_imitation.analysis.results.imitator import Imitator
+from ray_imitation.analysis.results.selection import entropy, skewness
+
+
+@dataclass(frozen=True)
+class Statistic:
+    name: str
+    label: str
+    applies: Callable[[Imitator], bool]  # elsewhere it is NaN
+    compute: Callable[[Imitator], float]
+    directed: bool = False  # whether it changes sign when the experts' ranking is reversed
+
+    def of(self, imitator: Imitator) -> float:
+        return float(self.compute(imitator)) if self.applies(imitator) else math.nan
+
+
+def always(_: Imitator) -> bool:
+    return True
+
+
+def alone(it: Imitator) -> bool:
+    return it.k == 1
+
+
+def mixed(it: Imitator) -> bool:
+    return it.k > 1
+
+
+def weighted(it: Imitator) -> bool:
+    return it.k > 1 and not np.isnan(it.weights).any()
+
+
+def sender(it: Imitator) -> bool:
+    return it.messages is not None
+
+
+STATISTICS = [
+    Statistic("selection", "selection", weighted, lambda it: it.weights @ it.ranks, True),
+    Statistic("entropy", "entropy (bits)", weighted, lambda it: entropy(it.weights)),
+    Statistic("skew", "skew of weights", weighted, lambda it: skewness(it.ranks, it.weights), True),
+    Statistic("skew_as_printed", "skew as printed", weighted, lambda it: skewness(it.weights)),
+    Statistic(
+        "topsim_gain",
+        "topsim gain",
+        weighted,
+        lambda it: it.weights @ it.topsims - it.topsims.mean(),
+        True,
+    ),
+    Statistic("top_weight", "top weight", weighted, lambda it: it.weights[-1], True),
+    Statistic(
+        "relative_entropy",
+        "entropy ÷ log₂ k",
+        weighted,
+        lambda it: entropy(it.weights) / math.log2(it.k),
+    ),
+    Statistic("unmatched", "unmatched", sender, lambda it: it.unmatched),
+    Statistic("topsim_spread", "spread of topsim", mixed, lambda it: it.topsims.std()),
+    Statistic("topsim_skew", "skew of topsim", mixed, lambda it: skewness(it.topsims)),
+    Statistic("rank_spread", "spread", mixed, lambda it: it.rank_values.std()),
+    Statistic("rank_skew", "skew of the ranking", mixed, lambda it: skewness(it.rank_values)),
+    Statistic("min_accuracy", "lowest accuracy", always, lambda it: it.accuracies[:, -1].min()),
+    Statistic("mean_accuracy", "mean accuracy", always, lambda it: it.accuracies[:, -1].mean()),
+    Statistic(
+        "sol",
+        "SOL",
+        alone,
+        lambda it: ease.speed_of_learning(it.epochs, it.accuracies[0], it.analysis.sol_cutoff),
+    ),
+    Statistic("imitator_topsim", "imitator's topsim", sender, lambda it: it.measure("topsim")),
+    Statistic(
+        "distinct_messages", "distinct messages", sender, lambda it: it.measure("distinct_messages")
+    ),
+    Statistic(
+        "topsim_overshoot",
+        "topsim overshoot",
+        lambda it: alone(it) and "topsim" in it.curves,
+        # Epoch 0 is left out: an untrained Sender's topsim owes nothing to imitation.
+        lambda it: (
+            np.fmax.reduce(it.curves["topsim"][1:]) - it.record.summary.experts_sample_topsim[0]
+        ),
+    ),
+    Statistic("seconds", "seconds", always, lambda it: it.record.provenance.seconds),
+]
+
+
+def statistics_with(thresholds: Sequence[float]) -> list[Statistic]:
+    """Only the thresholds asked for have a T, since NaN there means censored."""
+    return [*STATISTICS, *{time.name: time for time in map(time_to_reach, thresholds)}.values()]
+
+
+def time_to_reach(threshold: float) -> Statistic:
+    percent = f"{round(100 * threshold, 6):g}"
+    return Statistic(
+        f"t{percent}",
+        f"T at {percent}%",
+        alone,
+        lambda it: ease.epochs_to_reach(it.epochs, it.accuracies[0], threshold),
+    )

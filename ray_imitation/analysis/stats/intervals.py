@@ -1,0 +1,89 @@
+"""95% intervals for means, as pure functions on arrays."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import nan
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import stats
+
+Floats = NDArray[np.float64]
+
+LEVEL = 0.95
+UPPER_QUANTILE = (1 + LEVEL) / 2
+SEED = 0
+BOOTSTRAP_RESAMPLES = 2000
+# With fewer units there are so few distinct resamples that the percentiles mean nothing.
+BOOTSTRAP_MINIMUM = 5
+# Differences below this are rounding error: the skew of two values comes out near 1e-15.
+NOISE = 1e-9
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value, its interval and its number of units. What cannot be computed is NaN."""
+
+    value: float = nan
+    low: float = nan
+    high: float = nan
+    n: int = 0
+
+    def columns(self, name: str) -> dict[str, float | str]:
+        return {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
+
+
+@dataclass(frozen=True)
+class Mean(Estimate):
+    bootstrap: tuple[float, float] = (nan, nan)
+
+    def columns(self, name: str) -> dict[str, float | str]:
+        ends = (f"{name}_{kind}_{end}" for kind in ("t", "bootstrap") for end in ("low", "high"))
+        return dict(
+            zip((name, *ends), (self.value, self.low, self.high, *self.bootstrap), strict=True)
+        )
+
+
+def complete_rows(*columns: ArrayLike) -> list[Floats]:
+    """The columns without the rows in which any of them is NaN."""
+    arrays = [np.asarray(column, dtype=float) for column in columns]
+    keep = ~np.isnan(arrays).any(axis=0)
+    return [array[keep] for array in arrays]
+
+
+def mean_interval(values: ArrayLike) -> Estimate:
+    """The mean with Student's t interval."""
+    (sample,) = complete_rows(values)
+    n = len(sample)
+    if n < 2:
+        return Estimate(float(sample[0]) if n else nan, n=n)
+    return t_interval(sample.mean(), sample.var(ddof=1) / n, n - 1, n)
+
+
+def t_interval(
+    value: float, variance: float, freedom: float, n: int, level: float = LEVEL
+) -> Estimate:
+    margin = stats.t.ppf((1 + level) / 2, freedom) * np.sqrt(variance)
+    return Estimate(float(value), float(value - margin), float(value + margin), n)
+
+
+def bootstrap(statistic: Callable[..., Floats], *columns: Floats) -> tuple[float, float]:
+    """A seeded percentile interval over rows. `statistic` reduces the last axis.
+
+    SciPy's version gives NaN as soon as one resample is constant, which is common in a column
+    of censored times. Here such resamples are left out, unless they are over a tenth of all.
+    """
+    n = len(columns[0])
+    if n < BOOTSTRAP_MINIMUM:
+        return nan, nan
+    rows = np.random.default_rng(SEED).choice(n, (BOOTSTRAP_RESAMPLES, n))
+    values = statistic(*(column[rows] for column in columns))
+    defined = values[np.isfinite(values)]
+    if len(defined) < 0.9 * BOOTSTRAP_RESAMPLES:
+        return nan, nan
+    low, high = np.quantile(defined, [1 - UPPER_QUANTILE, UPPER_QUANTILE])
+    return float(low), float(high)
+
+
+def bootstrap_mean(values: ArrayLike) -> tuple[float, float]:
+    return bootstrap(lambda sample: sample.mean(axis=-1), *complete_rows(values))
