@@ -17,7 +17,7 @@ Messages = TypeVar("Messages", "NDArray[np.int16]", "Tensor")
 def spoken(messages: Messages) -> Messages:
     """1 at each position up to and including the end symbol, and 0 after it."""
     ends = messages == END
-    return 1 * (ends.cumsum(-1) == 1 * ends)  # type: ignore[return-value]
+    return 1 * (ends.cumsum(-1) == 1 * ends)
 
 
 def until_end(messages: Messages) -> Messages:

@@ -54,7 +54,8 @@ def round_measures(trainer: Trainer, spec: PopulationSpec, with_matrix: bool) ->
 def weights_on_teachers(
     trainer: Trainer, lessons: Mapping[int, Sequence[int]], taught: Tensor
 ) -> dict[str, float]:
-    sender, languages, point = trainer.spec.first_agent, to_array(taught), {}
+    sender, languages = trainer.spec.first_agent, to_array(taught)
+    point: dict[str, float] = {}
     for student, teachers in lessons.items():
         said = to_array(trainer.messages_for(trainer.one_hots, f"sender{student}"))
         theirs = [languages[teacher] for teacher in teachers]

@@ -81,7 +81,7 @@ class Imitations:
                     "deleted. Delete those trials' folders too, and they are trained again."
                 )
                 continue
-            columns = row.columns | {"role": "probe", "epochs": spec.epochs}
+            columns: dict[str, Scalar] = {**row.columns, "role": "probe", "epochs": spec.epochs}
             planned.add([replace(row, spec=spec, columns=columns)], set() if record else absent)
 
     def _listed(
@@ -105,11 +105,15 @@ class Imitations:
             limits.check_batch(specs[0], f"studies.{study.name}")
             share_columns = _share_columns(shares, len(languages)) if self._has_shares else {}
             changes = cell.changes | ({"shares": share_columns["shares"]} if shares else {})
-            own = share_columns | {"variant": describe(changes), "k": len(languages)}
+            own: dict[str, Scalar] = {
+                **share_columns,
+                "variant": describe(changes),
+                "k": len(languages),
+            }
             own |= {"rule": mixture.rule, "evaluate_every": specs[0].evaluate_every}
             names = {"mixture": "+".join(member.name for member in mixture.members)}
             for spec in specs:
-                columns = shared | own | {"seed": spec.seed}
+                columns: dict[str, Scalar] = {**shared, **own, "seed": spec.seed}
                 if not self._sweep.excluded.matches(inherited | names | columns):
                     yield Listing(spec, study.name, cell.expert_set.name, columns, options, mixture)
 

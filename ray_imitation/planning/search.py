@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from pydantic import JsonValue
 
 from ray_imitation.errors import InputError, suggestion
 from ray_imitation.planning.imitations import Imitations, Pool
@@ -117,7 +118,7 @@ class Searches:
             )
 
 
-def _settings(row: Listing) -> dict[str, object]:
+def _settings(row: Listing) -> dict[str, JsonValue]:
     overrides = {key: value for key, value in row.columns.items() if key.startswith("imitator_")}
     return {**row.options, **overrides}
 

@@ -32,7 +32,7 @@ class Range(Section):
 
     def at(self, share: float, digits: int) -> int | float:
         """The value this far from the first end to the second."""
-        low, high = self.range or self.log_range or ()
+        low, high = self.range or self.log_range or (0, 0)
         value = low * (1 - share) + high * share if self.range else low * (high / low) ** share
         if self.range and abs(value) < 1e-13 * abs(high - low):
             return 0  # significant digits would keep the rounding error

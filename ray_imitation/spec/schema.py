@@ -258,7 +258,7 @@ def _drawn_studies(settings: Settings) -> dict[str, list[JsonValue]]:
         if isinstance(study, dict) and "search" in study:
             where = f"studies.{name}"
             search = validated(SearchSection, study["search"], f"{where}.search")
-            searched = {
+            searched: Settings = {
                 key: study[key] for key in ("objective", "agents", "training") if key in study
             }
             draws = drawn_settings(searched, where, search.samples, search.seed)

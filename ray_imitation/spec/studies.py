@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Sized
 from dataclasses import dataclass
 
 from ray_imitation.errors import InputError, suggestion
@@ -101,7 +101,7 @@ class Study:
     def size(self) -> int:
         """At most this many trials for each mixture of each set of experts, in one generation."""
         study = self.written
-        axes = (study.role, self.objectives, study.epochs, study.seeds, self.overrides)
+        axes: list[Sized] = [study.role, self.objectives, study.epochs, study.seeds, self.overrides]
         searched = 2 * len(self.candidates) or 1
         return math.prod(map(len, axes)) * searched * max(len(study.shares), 1)
 
