@@ -30,7 +30,9 @@ class PopulationTrainer(Trainer):
     def __init__(self, inputs: TrialInputs, backend: Backend) -> None:
         # The experts' stream, so that one pair with no rounds trains as an expert does.
         super().__init__(inputs, backend, "expert")
-        self.schedule, self.code = self.spec.schedule, inputs.code
+        self.schedule = self.spec.schedule
+        if self.schedule.imitate:
+            self.objective = bind(OBJECTIVE, self.schedule.imitate.objective, inputs.code)
         self.rounds = Rounds(self.schedule, self.spec.seed)
         self.taught = torch.empty(0)  # each Sender's language as it stood before this round
 
@@ -119,11 +121,7 @@ class PopulationTrainer(Trainer):
         return self.train(loss, names[1:], key=("warm up", *names))
 
     def _imitate(self, student: int, teachers: Sequence[int], round_: int) -> Tensor:
-        assert self.schedule.imitate
-        name, objective = (
-            f"sender{student}",
-            bind(OBJECTIVE, self.schedule.imitate.objective, self.code),
-        )
+        name = f"sender{student}"
         # The teachers are one Sender or all, so this is a view, which a GPU's replay can rely on.
         messages = self.taught[teachers[0] : teachers[-1] + 1]
         baselines, ends = self._baselines_under(f"imitation/{name}/"), self.spec.sender.end_symbol
@@ -131,7 +129,7 @@ class PopulationTrainer(Trainer):
         def loss(rows: Rows) -> Tensor:
             targets = messages[:, rows]
             logits = self.agents[name].follow(self.one_hots[rows], targets)  # type: ignore[operator]
-            return imitation_loss(objective, logits, targets, self.uniforms, baselines, ends)
+            return imitation_loss(self.objective, logits, targets, self.uniforms, baselines, ends)
 
         if (shown := self.rounds.shown(round_, len(self.objects))) is None:
             return self.train(loss, [name], key=("imitate", name, round_))

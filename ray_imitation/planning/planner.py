@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from ray_imitation.errors import InputError
 from ray_imitation.game.trial_io import TrialInputs
 from ray_imitation.planning.imitations import Imitations, Pool
-from ray_imitation.planning.listings import Listing, Planned
+from ray_imitation.planning.listings import Planned
 from ray_imitation.planning.populations import population_rows, sets_of_members
 from ray_imitation.planning.search import Searches
 from ray_imitation.planning.stored_plan import plan_of
@@ -23,7 +23,6 @@ from ray_imitation.store.folder import Store
 from ray_imitation.store.plan import Plan
 from ray_imitation.store.records import WEIGHTS
 
-Imitation = Listing
 Offspring = list[tuple[Cell, Pool, int]]  # a study's last Senders, by cell, with their generation
 
 

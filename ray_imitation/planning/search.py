@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from pydantic import JsonValue
@@ -11,10 +11,16 @@ from ray_imitation.errors import InputError, suggestion
 from ray_imitation.planning.imitations import Imitations, Pool
 from ray_imitation.planning.listings import Listing, Planned
 from ray_imitation.spec.points import describe, varied
-from ray_imitation.spec.schema import AnalysisSection
+from ray_imitation.spec.schema import AnalysisSection, SearchSection
 from ray_imitation.spec.studies import Cell, Study
 from ray_imitation.store.folder import Store
 from ray_imitation.store.plan import PlannedSearch, SearchScore
+
+
+@dataclass(frozen=True)
+class Candidate:
+    cell: Cell
+    settings: dict[str, JsonValue]  # those that were drawn, by column
 
 
 def rungs(candidates: int, epochs: int) -> list[tuple[int, int]]:
@@ -41,54 +47,54 @@ class Searches:
         assert search is not None
         self._check_metric(search.metric, study.name)
         self._failed |= set(self._store.names("failures"))
-        whole = [self._imitations.rows(study, cell, pool, generation) for cell in cells]
-        settings = {at: _settings(rows[0]) for at, rows in enumerate(whole) if rows}
-        drawn = varied(settings.values())
-        alive = list({repr(each): at for at, each in settings.items()}.values())
+
+        def rows_of(cell: Cell, epochs: int, kept: bool = False) -> list[Listing]:
+            rows = self._imitations.rows(study, replace(cell, epochs=epochs), pool, generation)
+            return [replace(row, kept_for_result=kept) for row in rows]
+
+        last = cells[0].epochs
+        alive = _candidates([(cell, rows_of(cell, last)) for cell in cells])
         if not alive:
             return
+        name = _race_name(cells[0], list(alive[0].settings))
         absent, scores = self._imitations.absent(study, pool), []
-        for rung, (count, epochs) in enumerate(rungs(len(alive), cells[0].epochs)):
-            entrants = {}
-            for at in alive[:count]:
-                rows = self._imitations.rows(
-                    study, replace(cells[at], epochs=epochs), pool, generation
-                )
-                entrants[at] = [replace(row, kept_for_result=rung > 0) for row in rows]
-            rows = [row for own in entrants.values() for row in own]
+        for rung, (count, epochs) in enumerate(rungs(len(alive), last)):
+            entrants = [(each, rows_of(each.cell, epochs, rung > 0)) for each in alive[:count]]
+            rows = [row for _, own in entrants for row in own]
             planned.add(rows, absent)
-            if epochs == cells[0].epochs:
+            if epochs == last:
                 self._imitations.add_probes(cells[0], rows, planned)
+            # Once one rung waits, the later ones only stand in for those to come.
             absent = absent or {row.spec.id for row in rows if not self._is_settled(row.spec.id)}
             if not absent:
-                means = {at: self._mean(own, search.metric) for at, own in entrants.items()}
-                sign = -1 if search.maximize else 1
-                alive = sorted(
-                    means, key=lambda at: (math.isnan(means[at]), sign * np.nan_to_num(means[at]))
-                )
+                ranked = self._ranked(entrants, search, study.name)
+                alive = [each for each, _ in ranked]
                 scores += [
-                    SearchScore(
-                        settings={key: settings[at].get(key) for key in drawn},
-                        epochs=epochs,
-                        score=means[at],
-                    )
-                    for at in alive
+                    SearchScore(settings=c.settings, epochs=epochs, score=s) for c, s in ranked
                 ]
-                if math.isnan(means[alive[0]]):
-                    raise InputError(
-                        f"studies.{study.name}.search: no candidate has a value of {search.metric} "
-                        f"after {epochs:,} epochs, so none can be chosen."
-                    )
         planned.searches.append(
             PlannedSearch(
                 study=study.name,
-                setting=_race_name(study, cells[0], drawn),
-                metric=search.metric,
-                maximize=bool(search.maximize),
+                setting=name,
                 scores=scores,
                 finished=not absent,
+                metric=search.metric,
+                maximize=bool(search.maximize),
             )
         )
+
+    def _ranked(
+        self, entrants: list[tuple[Candidate, list[Listing]]], search: SearchSection, study: str
+    ) -> list[tuple[Candidate, float]]:
+        """The best first, and those with no score last."""
+        scored = [(each, self._mean(rows, search.metric)) for each, rows in entrants]
+        if all(math.isnan(score) for _, score in scored):
+            raise InputError(
+                f"studies.{study}.search: no candidate has a value of {search.metric} after "
+                f"{entrants[0][1][0].spec.epochs:,} epochs, so none can be chosen."
+            )
+        sign = -1 if search.maximize else 1
+        return sorted(scored, key=lambda pair: math.inf if math.isnan(pair[1]) else sign * pair[1])
 
     def _is_settled(self, trial: str) -> bool:
         return trial in self._failed or self._store.get(trial) is not None
@@ -118,12 +124,27 @@ class Searches:
             )
 
 
-def _settings(row: Listing) -> dict[str, JsonValue]:
-    overrides = {key: value for key, value in row.columns.items() if key.startswith("imitator_")}
-    return {**row.options, **overrides}
+def _candidates(cells: list[tuple[Cell, list[Listing]]]) -> list[Candidate]:
+    """The distinct ones that `exclude` leaves."""
+    found = [
+        (
+            cell,
+            {
+                **rows[0].options,
+                **{k: v for k, v in rows[0].columns.items() if k.startswith("imitator_")},
+            },
+        )
+        for cell, rows in cells
+        if rows
+    ]
+    drawn = varied(settings for _, settings in found)
+    candidates = [
+        Candidate(cell, {key: settings.get(key) for key in drawn}) for cell, settings in found
+    ]
+    return list({repr(each.settings): each for each in candidates}.values())
 
 
-def _race_name(study: Study, cell: Cell, drawn: Sequence[str]) -> str:
+def _race_name(cell: Cell, drawn: Sequence[str]) -> str:
     options = {key: value for key, value in cell.objective.options.items() if key not in drawn}
     changes = {key: value for key, value in cell.changes.items() if f"imitator_{key}" not in drawn}
     parts = (cell.expert_set.name, cell.role, cell.objective.use, describe(options | changes))

@@ -113,8 +113,6 @@ class Teachers:
                 self._store.commit(trial, "import", expert.files())
         self._measures.save()
 
-    import_experts = save_measures = save
-
     def measures(self, teacher: Teacher) -> Measured:
         """A known teacher's plug-in measures."""
         return self._measures.of(

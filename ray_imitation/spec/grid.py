@@ -14,7 +14,6 @@ from ray_imitation.spec.expert_sets import ExpertSet, expert_sets_of
 from ray_imitation.spec.merging import Settings
 from ray_imitation.spec.plugin_code import PluginCode
 from ray_imitation.spec.points import SettingKey
-from ray_imitation.spec.points import describe as describe
 from ray_imitation.spec.populations import Population, population_of
 from ray_imitation.spec.reading import SweepSource, locate, read_sweep
 from ray_imitation.spec.studies import Study, study_of

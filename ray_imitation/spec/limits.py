@@ -55,14 +55,17 @@ def check_world(world: WorldSpec) -> None:
         )
 
 
-def check_batch(spec: TrialSpec, key: str) -> None:
+def batch_bytes(spec: TrialSpec) -> int:
     """The backward pass keeps about five floats for each hidden unit, step and row."""
     agent, passes = spec.first_agent, workload_of(spec).at_once
     floats = sum(passes.values()) * agent.message_length * (agent.hidden_size + agent.vocab_size)
     # A Receiver's logits, and what the loss makes of them, outgrow that in a wide world.
     floats += passes.get("receiver", 0) * spec.world.attributes * spec.world.values
-    size = 20 * floats * min(spec.training.batch_size, spec.world.train_size)
-    if size > BATCH_BYTES:
+    return 20 * floats * min(spec.training.batch_size, spec.world.train_size)
+
+
+def check_batch(spec: TrialSpec, key: str) -> None:
+    if (size := batch_bytes(spec)) > BATCH_BYTES:
         raise InputError(
             f"{key}: one batch would take {size / 2**30:,.0f} GiB; the limit is "
             f"{BATCH_BYTES // 2**30}. Lower training.batch_size or agents.hidden_size."

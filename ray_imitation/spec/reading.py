@@ -74,11 +74,6 @@ def locate(source: str | os.PathLike[str], folder: Path) -> Path:
     return path
 
 
-def own_name(path: Path) -> str:
-    """A sweep's name, without reading anything that the file refers to."""
-    return str(_load(path)["name"]).strip()
-
-
 def _load(path: Path) -> Settings:
     settings = _parse(read_text(path, limits.FILE_BYTES), str(path))
     if not isinstance(settings, dict):

@@ -1,4 +1,4 @@
-"""What a trial's MLflow run holds: flat parameters, thinned curves and final statistics."""
+"""What a trial's run holds: parameters, thinned curves and statistics. Runs in MLflow's process."""
 
 import math
 import re

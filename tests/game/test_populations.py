@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from ray_imitation.execution.protocol import Job
-from ray_imitation.execution.worker import TrialRun
+from ray_imitation.execution.trial_run import TrialRun
 from ray_imitation.game.round_measures import agreement
 from ray_imitation.game.rounds import Rounds
 from ray_imitation.game.world import generalization_objects

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from ray_imitation.execution.worker import TrialRun
+from ray_imitation.execution.trial_run import TrialRun
 from ray_imitation.game.synthetic import synthetic_language
 from ray_imitation.game.training import DivergedError, to_array
 from ray_imitation.game.weights import sender_weights

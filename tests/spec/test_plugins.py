@@ -68,7 +68,7 @@ def test_an_installed_plug_in_runs_where_it_is_not_installed(tmp_path, monkeypat
     monkeypatch.syspath_prepend(package.parent)
     job = imitation_job({"objective": {"use": "their_lab.losses:it", "scale": 2}})
     package.rename(tmp_path / "gone")
-    worker = "import pickle, sys; from ray_imitation.execution.worker import TrialRun\n"
+    worker = "import pickle, sys; from ray_imitation.execution.trial_run import TrialRun\n"
     worker += "print(type(TrialRun(pickle.load(sys.stdin.buffer)).advance(600)).__name__)"
     output = subprocess.check_output([sys.executable, "-c", worker], input=pickle.dumps(job))
     assert output == b"Finished\n"

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from ray_imitation import InputError
 from ray_imitation.cli import group
-from ray_imitation.execution.ray_client import reachable_address
+from ray_imitation.execution.ray_client import _reachable
 from ray_imitation.spec.grid import load_sweep
 from ray_imitation.spec.reading import built_in_sweeps
 
@@ -41,7 +41,7 @@ REFUSED = {
     "world:\n\tvalues: 4": "spaces, not tabs",
     "just some words": "is not a YAML mapping",
     "": "is empty",
-    "\x00\x01PK": "not valid YAML",
+    "\x00\x01PK": "not text in UTF-8",
 }
 
 
@@ -79,9 +79,9 @@ def test_a_bad_flag_is_named(tmp_path, flags):
 def test_a_heads_name_is_resolved_and_a_dead_one_refused():
     with socket.create_server(("127.0.0.1", 0)) as server:
         port = server.getsockname()[1]
-        assert reachable_address(f"localhost:{port}") == f"127.0.0.1:{port}"
+        assert _reachable(f"localhost:{port}") == f"127.0.0.1:{port}"
     with pytest.raises(InputError, match="no Ray cluster answers"):
-        reachable_address(f"localhost:{port}")
+        _reachable(f"localhost:{port}")
 
 
 @pytest.mark.parametrize(

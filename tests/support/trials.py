@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from ray_imitation.execution.protocol import Finished, Job
-from ray_imitation.execution.worker import TrialRun
+from ray_imitation.execution.trial_run import TrialRun
 from ray_imitation.game.world import Language, training_objects
 from ray_imitation.kernels.backends import start_trainer
 from ray_imitation.spec.grid import load_sweep
