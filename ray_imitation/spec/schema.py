@@ -86,6 +86,7 @@ class TrainingSection(Section):
     learning_rate: Axis[Annotated[Number, Field(gt=0)]] = [0.005]
     batch_size: Axis[Positive] = [1024]
     shuffle: Axis[bool] = [False]
+    precision: Axis[Literal["full", "reduced"]] = ["full"]
 
 
 def _sources(written: Any) -> Any:

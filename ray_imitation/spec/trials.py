@@ -89,6 +89,7 @@ class TrainingSpec(Frozen):
     learning_rate: float
     batch_size: int
     shuffle: bool
+    precision: Literal["full", "reduced"] = added_later("full")
 
 
 class _Stored(Frozen):
