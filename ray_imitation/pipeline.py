@@ -55,6 +55,7 @@ def run_sweep(
     address: str | None = None,
     cpus_per_trial: float = 1,
     gpus_per_trial: float | None = None,
+    trials_per_gpu: int | None = None,
     wait_for_nodes: bool = False,
     backend: str = "auto",
     tracking_uri: str | None = None,

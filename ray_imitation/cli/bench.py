@@ -13,30 +13,36 @@ from ray_imitation.errors import InputError
 def command(repeats: int, device: str, as_json: bool) -> None:
     """Time the tuned path against the reference and the bare matrix products."""
     import pandas as pd
-    import torch
 
     from ray_imitation.execution.benchmark import benchmark
+    from ray_imitation.execution.cards import try_card
+    from ray_imitation.execution.options import TRIALS_PER_GPU
 
-    if device == "cuda" and not torch.cuda.is_available():
-        raise InputError("--device cuda: this PyTorch finds no GPU")
+    if device == "cuda" and (problem := try_card().problem):
+        raise InputError(f"--device cuda: no GPU can be used ({problem})")
     if forced := os.environ.get("OPENBLAS_CORETYPE"):
         notice(
             f"OPENBLAS_CORETYPE is {forced}. If that is not the fastest kernel, the bare products "
             "are slow and the tuned path looks better than it is."
         )
     document = benchmark(repeats, device, lambda case: notice(f"Timing {case}..."))
+    cases = [
+        (size, name, case)
+        for size, key in (("paper", "cases"), ("quick", "quick_cases"))
+        for name, case in document[key].items()
+    ]
+    notice(*{f"No CUDA graphs: {case['fallback']}." for *_, case in cases if case["fallback"]})
+    ratios = {"reference/tuned": "speedup", "tuned/matmul": "over_matmul"}
+    if device == "cuda":
+        ratios[f"reference/{TRIALS_PER_GPU} at once"] = "together_speedup"
     if as_json:
         print_json(document)
         return
     rows = [
         {"size": size, "case": name}
         | {who: case[f"{who}_seconds"] for who in ("reference", "tuned", "matmul")}
-        | {
-            "reference/tuned": f"{case['speedup']:.2f}",
-            "tuned/matmul": f"{case['over_matmul']:.2f}",
-        }
-        for size, key in (("paper", "cases"), ("quick", "quick_cases"))
-        for name, case in document[key].items()
+        | {heading: f"{case[key]:.2f}" for heading, key in ratios.items()}
+        for size, name, case in cases
     ]
     title = "Seconds for an epoch (a training pass and an evaluation) on one thread"
     print_table(pd.DataFrame(rows), title, digits=4)

@@ -29,10 +29,12 @@ def print_dry_run(
     core_seconds = sum(map(sum, stages))
     seconds = sum(cost.wall_seconds(stage, slots) for stage in stages)
     seconds += cost.START_SECONDS if to_train and not options.in_process else 0
+    gpu_seconds = sum(trial["gpu_seconds"] for trial in to_train)
     reused = len(trials) - len(to_train)
     if as_json:
         counts = {"name": name, "trials": len(trials), "reused": reused}
         times = {"estimated_seconds": seconds, "core_seconds": core_seconds, "slots": slots}
+        times["gpu_seconds"] = gpu_seconds
         print_json(counts | times | {"upper_bound": bool(planned.waiting), "list": trials})
         return
     if trials:
@@ -42,6 +44,11 @@ def print_dry_run(
         f"\n{bound}{len(trials):,} trials, of which {reused:,} are stored. The rest take about "
         f"{cost.duration(core_seconds)} on one core, or {cost.duration(seconds)} on {slots} here."
     )
+    if to_train:
+        click.echo(
+            f"On one large GPU, one trial at a time: roughly {cost.duration(gpu_seconds)}, going "
+            "by a prototype. `bench --device cuda` times your own card."
+        )
 
 
 def _listed(planned: Planned, store: Store, backend: str) -> list[dict[str, Any]]:
@@ -57,8 +64,13 @@ def _listed(planned: Planned, store: Store, backend: str) -> list[dict[str, Any]
     starts = HeadStarts(store).first_epochs(s for id_, s in specs.items() if not store.get(id_))
     for trial, described in listed.items():
         spec, start = specs[trial], starts.get(trial, 0)
-        seconds = cost.trial_seconds(spec, backend) * (1 - start / max(spec.epochs, 1))
-        described |= {"stored": trial not in starts, "first_epoch": start, "seconds": seconds}
+        share = 1 - start / max(spec.epochs, 1)
+        described |= {
+            "stored": trial not in starts,
+            "first_epoch": start,
+            "seconds": share * cost.trial_seconds(spec, backend),
+            "gpu_seconds": share * cost.gpu_seconds(spec),
+        }
     return list(listed.values())
 
 

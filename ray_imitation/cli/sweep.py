@@ -14,7 +14,7 @@ from ray_imitation.cli.common import (
     print_json,
     sweep_argument,
 )
-from ray_imitation.execution.options import BACKENDS, Options
+from ray_imitation.execution.options import BACKENDS, TRIALS_PER_GPU, Options
 from ray_imitation.terminal import (
     hosting_plug_ins,
     open_closed_streams,
@@ -45,7 +45,12 @@ from ray_imitation.terminal import (
 )
 @click.option("--cpus-per-trial", type=float, default=Options.cpus_per_trial, show_default=True)
 @click.option(
-    "--gpus-per-trial", type=float, help="A fraction shares a card. [default: 1 if there are GPUs]"
+    "--gpus-per-trial", type=float, help="A fraction shares a card. [default: 1 if a GPU works]"
+)
+@click.option(
+    "--trials-per-gpu",
+    type=int,
+    help=f"Trained at once on a card. [default: up to {TRIALS_PER_GPU}, as its memory allows]",
 )
 @click.option("--wait-for-nodes", is_flag=True, help="Wait if no node can run a trial yet.")
 @choice_option("--backend", *BACKENDS, help="The fast form of training, or plain PyTorch.")

@@ -1,9 +1,11 @@
 """In the driver: which trials go to a worker next. Those that others await, then the longest."""
 
 import heapq
+import math
 from collections import defaultdict
 
 from ray_imitation.execution.protocol import Capacity
+from ray_imitation.planning.cost import card_bytes
 from ray_imitation.planning.head_starts import family_of
 from ray_imitation.spec.trials import TrialSpec
 
@@ -13,7 +15,8 @@ class Backlog:
 
     def __init__(self) -> None:
         self.specs: dict[str, TrialSpec] = {}  # all that are neither finished nor failed
-        self.sent: set[str] = set()
+        self.sent: dict[str, str] = {}  # with the first trial of its unit
+        self._troubled: set[str] = set()
         self._queue: list[tuple[bool, float, str]] = []
         self._costs: dict[str, float] = {}
         self._families: dict[str, set[str]] = defaultdict(set)
@@ -26,21 +29,31 @@ class Backlog:
 
     def take(self, capacity: Capacity) -> list[str]:
         """The trials of one unit of work, or none if enough are out."""
+        units, slots = len(set(self.sent.values())), capacity.slots
+        unsent, size = len(self.specs) - len(self.sent), capacity.together
         # Pending units let Tune reuse a worker, and tell an autoscaler to grow.
-        if len(self.sent) >= capacity.slots + max(2, capacity.slots // 2):
+        if units >= slots + (max(2, slots // 2) if unsent >= size else 1):
             return []
-        if (trial := self._next()) is None:
-            return []
-        heapq.heappop(self._queue)
-        self.sent.add(trial)
-        return [trial]
+        if units < slots:
+            size = min(size, math.ceil(unsent / (slots - units)))  # so that no card stays idle
+        unit: list[str] = []
+        room = capacity.memory
+        while len(unit) < size and (trial := self._next()):
+            room -= card_bytes(self.specs[trial])
+            # After a mishap a trial goes alone, lest it be the cause and bring others down again.
+            if unit and (room < 0 or self._troubled & {trial, unit[0]}):
+                break
+            unit.append(trial)
+            self.sent[trial] = unit[0]
+        return unit
 
     def put_back(self, trial: str) -> None:
-        self.sent.remove(trial)
+        del self.sent[trial]
+        self._troubled.add(trial)
         heapq.heappush(self._queue, (False, -self._costs[trial], trial))
 
     def close(self, trial: str) -> None:
-        self.sent.remove(trial)
+        del self.sent[trial]
         self._families[family_of(self.specs.pop(trial))].remove(trial)
         for entry in self._waiting_for.pop(trial, []):
             heapq.heappush(self._queue, entry)

@@ -9,13 +9,17 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from ray_imitation.execution.options import TRIALS_PER_GPU
 from ray_imitation.execution.protocol import Job
+from ray_imitation.execution.trial_run import TrialRun, train_in_turns
 from ray_imitation.execution.worker import prepare_process
 from ray_imitation.game.training import Trainer
 from ray_imitation.game.world import Language, seeded_integers, training_objects
 from ray_imitation.kernels.backends import start_trainer
+from ray_imitation.kernels.graphs import PLAIN_USES
 from ray_imitation.machine import processor
 from ray_imitation.spec.grid import load_sweep
+from ray_imitation.spec.limits import EPOCHS
 from ray_imitation.spec.trials import ExpertSpec, ImitationSpec
 
 K = 3
@@ -33,7 +37,11 @@ def benchmark(repeats: int, device: str, on_case: Callable[[str], None]) -> dict
             document[key] = {}
             for name, spec in _cases(sweep):
                 on_case(f"{sweep} {name}")
-                document[key][name] = _time_case(spec, repeats, device)
+                document[key][name] = case = _time_case(spec, repeats, device)
+                if device == "cuda":
+                    seconds = _time_together(spec, repeats, has_gpu=True)
+                    speedup = case["reference_seconds"] / seconds
+                    case |= {"together_seconds": seconds, "together_speedup": speedup}
     return document | {"blas": _blas_kernels()}
 
 
@@ -60,8 +68,8 @@ def _time_case(spec: Case, repeats: int, device: str) -> dict[str, Any]:
         for part in ("training", "evaluation"):
             tasks[library, part] = _multiplier(_products(spec, part), library, device)
     best = dict.fromkeys(tasks, float("inf"))
-    for task in tasks.values():
-        task()  # compiles, and fills the caches
+    for task in [*tasks.values()] * (PLAIN_USES + 1 if device == "cuda" else 1):
+        task()  # compiles or records, and fills the caches
     # In turn, so that a busy moment slows all alike; the fastest time is the least disturbed.
     for _ in range(repeats):
         for key, task in tasks.items():
@@ -75,7 +83,23 @@ def _time_case(spec: Case, repeats: int, device: str) -> dict[str, Any]:
         "over_matmul": totals["tuned"] / totals[blas],
         "training_only": {f"{name}_seconds": best[who, "training"] for name, who in names.items()},
         "fastest_blas": blas,
+        "fallback": trainer.passes.fallback,
     }
+
+
+def _time_together(spec: Case, repeats: int, has_gpu: bool) -> float:
+    """Seconds for each epoch that gets done, while one worker trains a full unit of work."""
+    endless = spec.model_copy(update={"epochs": EPOCHS, "evaluate_every": 1})
+    runs = [TrialRun(Job(endless, _languages(spec)), has_gpu) for _ in range(TRIALS_PER_GPU)]
+
+    def seconds_an_epoch(seconds: float) -> float:
+        started, before = time.perf_counter(), sum(run.trainer.epoch for run in runs)
+        train_in_turns(runs, seconds)
+        return (time.perf_counter() - started) / (sum(run.trainer.epoch for run in runs) - before)
+
+    for _ in range(PLAIN_USES + 1):
+        seconds_an_epoch(0)
+    return min(seconds_an_epoch(4 * _LEAST_SECONDS) for _ in range(repeats))
 
 
 def _train(trainer: Trainer) -> float:

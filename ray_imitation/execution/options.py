@@ -8,6 +8,8 @@ from typing import Any, Self
 
 from ray_imitation.errors import InputError, suggestion
 
+TRIALS_PER_GPU = 8  # by default: CUDA has as many queues to a card
+MOST_TRIALS_PER_GPU = 32  # PyTorch has no more streams
 BACKENDS = ("auto", "tuned", "reference")
 
 
@@ -18,6 +20,7 @@ class Options:
     address: str | None = None  # none means a private, local Ray
     cpus_per_trial: float = 1
     gpus_per_trial: float | None = None
+    trials_per_gpu: int | None = None
     wait_for_nodes: bool = False
     backend: str = "auto"
     tracking_uri: str | None = None
@@ -32,6 +35,8 @@ class Options:
             raise InputError("--cpus-per-trial: must be a whole number, or from 0.01 to 1")
         if self.gpus_per_trial and not _is_share_or_count(self.gpus_per_trial):
             raise InputError("--gpus-per-trial: must be 0, a whole number, or from 0.01 to 1")
+        if self.trials_per_gpu not in (None, *range(1, MOST_TRIALS_PER_GPU + 1)):
+            raise InputError(f"--trials-per-gpu: must be from 1 to {MOST_TRIALS_PER_GPU}")
         if not 0 < self.checkpoint_seconds < math.inf:
             raise InputError("--checkpoint-seconds: must be more than 0")
         if self.in_process and self.address not in (None, "local"):

@@ -1,5 +1,6 @@
 """In every process: what passes between the driver, Tune's process and the workers."""
 
+import math
 import traceback
 from dataclasses import dataclass
 from typing import Protocol, Self
@@ -76,6 +77,8 @@ class Capacity:
     cpus_per_trial: float
     gpus_per_trial: float
     detail: str
+    together: int = 1  # the most trials that one worker trains at once
+    memory: float = math.inf  # bytes of its card that they may take
 
     @property
     def asked(self) -> str:
@@ -85,6 +88,9 @@ class Capacity:
     def description(self) -> str:
         if not self.slots:
             return f"Waiting for a node with {self.asked}. Now there are: {self.detail}."
+        if (together := self.together) > 1:
+            most = self.slots * together
+            return f"Running up to {most} at once: {together} on each worker, with {self.asked}."
         return f"Running up to {self.slots} at once, each with {self.asked}."
 
 

@@ -102,9 +102,12 @@ class Scheduler:
 
     def _job(self, trial: str) -> Job:
         spec = self._backlog.specs[trial]
+        # The last attempt on a card is made without CUDA graphs, in case they are at fault.
+        is_last = self._errors[trial] == MOST_ERRORS - 1 or self._losses[trial] == MOST_LOSSES - 1
+        is_plain = is_last and self._capacity and self._capacity.gpus_per_trial
         return Job(
             **vars(self.planner.inputs_of(spec)),
-            backend=self.options.backend,
+            backend="reference" if is_plain else self.options.backend,
             checkpoint=self._head_starts.state_for(spec)[1],
             checkpoint_seconds=self.options.checkpoint_seconds,
         )
@@ -209,6 +212,6 @@ class Scheduler:
         elif not self._running and now - self._heard_at > _PATIENCE_SECONDS:
             state = "waiting for the cluster to start a trial"
         else:
-            seconds, share = self._forecast.left(self._capacity.slots)
+            seconds, share = self._forecast.left(max(self._capacity.slots, len(epochs)))
             state = f"about {duration(seconds)} left"
         self.display.show(f"{text}; {state}", share)

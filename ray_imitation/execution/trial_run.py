@@ -6,7 +6,7 @@ import os
 import platform
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -15,8 +15,10 @@ import safetensors.torch
 import torch
 
 from ray_imitation import __version__
+from ray_imitation.execution.cards import try_card
 from ray_imitation.execution.protocol import Finished, Job, Progress
 from ray_imitation.game.python_state import PythonState
+from ray_imitation.game.training import set_shared_generators, shared_generators
 from ray_imitation.kernels.backends import start_trainer
 from ray_imitation.machine import processor
 from ray_imitation.store.records import Provenance, pack
@@ -27,23 +29,29 @@ class TrialRun:
     def __init__(self, job: Job, has_gpu: bool = False) -> None:
         # A copy imports the plug-ins anew, so that no other trial leaves its mark on them.
         self.job = job = replace(job, code=copy.deepcopy(job.code))
-        self.has_gpu, self.notice = has_gpu, None
-        on_gpu = has_gpu and torch.cuda.is_available()
-        if has_gpu and not on_gpu:
-            self.notice = (
-                "A trial was given a GPU that its PyTorch cannot use, and runs on the CPU."
-            )
+        self.has_gpu, self._card_problem = has_gpu, try_card().problem if has_gpu else None
+        on_gpu = has_gpu and not self._card_problem
+        # On its own stream, a trial runs beside its neighbours and waits for none of them.
+        self._stream = torch.cuda.Stream() if on_gpu else None
         self.seconds = 0.0
         self.resumed_at: list[int] = []
         self.error: BaseException | None = None
-        self.trainer = start_trainer(job, job.backend, "cuda" if on_gpu else "cpu")
+        self._generators: dict[str, torch.Tensor] = {}
+        with self._turn():
+            self.trainer = start_trainer(job, job.backend, "cuda" if on_gpu else "cpu")
+            if job.checkpoint:
+                self._restore(job.checkpoint)
         self._python_state = PythonState(job.code, self.trainer.agents)
         self._python_state_at_start = self._python_state.now()
         self._last_state: bytes | None = None
-        if job.checkpoint:
-            self._restore(job.checkpoint)
-        self._generator_state = torch.get_rng_state()
         self._saved_at, self._points_sent, self._epoch_sent = self.seconds, 0, self.trainer.epoch
+
+    @property
+    def notice(self) -> str | None:
+        if self._card_problem:
+            return f"A trial's GPU cannot be used ({self._card_problem}), so it runs on the CPU."
+        reason = self.trainer.passes.fallback
+        return reason and f"Some trials run without CUDA graphs, and so more slowly: {reason}."
 
     def advance(self, seconds: float) -> Progress | Finished:
         train_in_turns([self], seconds)
@@ -77,9 +85,11 @@ class TrialRun:
     def _turn(self) -> Iterator[None]:
         """Lends the trial what its process has only one of, and marks an error as its own."""
         try:
-            torch.set_rng_state(self._generator_state)
-            yield
-            self._generator_state = torch.get_rng_state()
+            if self._generators:
+                set_shared_generators(self._generators, self.trainer.device)
+            with torch.cuda.stream(self._stream) if self._stream is not None else nullcontext():
+                yield
+            self._generators = shared_generators(self.trainer.device)
         except BaseException as error:
             self.error = error
             raise
@@ -99,6 +109,7 @@ class TrialRun:
             finished=datetime.now(UTC).isoformat(timespec="seconds"),
             resumed_at=self.resumed_at,
             backend=self.trainer.backend.name,
+            fallback=self.trainer.passes.fallback,
             device=torch.cuda.get_device_name() if on_gpu else "cpu",
             assigned_gpu=os.environ.get("CUDA_VISIBLE_DEVICES") if self.has_gpu else None,
             threads=torch.get_num_threads(),

@@ -7,17 +7,18 @@ import threading
 import time
 import traceback
 from contextlib import suppress
-from importlib.metadata import version
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
-from ray_imitation.execution.capacity import can_grow, capacity_of, gpus_for
+from ray_imitation.execution.capacity import Node, allotment, can_grow, gpus_of, on_nodes
+from ray_imitation.execution.cards import Card, try_cards
 from ray_imitation.execution.options import Options
-from ray_imitation.execution.protocol import Capacity, Refusal
+from ray_imitation.execution.protocol import Capacity, Notice, Refusal
 from ray_imitation.machine import usable_cores
 from ray_imitation.subprocesses import Parent, kill_descendants
 
 _PACKAGE = Path(__file__).resolve().parents[1]
+_CARD_SECONDS = 60
 
 
 def main() -> NoReturn:
@@ -48,12 +49,9 @@ def _connect(options: Options, scratch: Path) -> Refusal | None:
 
     if options.address is None:
         cores = usable_cores()
-        # A card is no use to a PyTorch that was built without CUDA.
-        no_cuda = options.gpus_per_trial is None and version("torch").endswith("+cpu")
         ray.init(
             address="local",
             num_cpus=cores if cores < (os.cpu_count() or 1) else None,
-            num_gpus=0 if no_cuda else None,
             include_dashboard=False,
             _temp_dir=str(scratch),
         )
@@ -79,15 +77,41 @@ def _connect(options: Options, scratch: Path) -> Refusal | None:
     return None
 
 
-def _nodes() -> list[dict[str, Any]]:
+def _nodes() -> list[Node]:
     import ray
 
     return [node for node in ray.nodes() if node["Alive"]]
 
 
+def _cards(options: Options, nodes: list[Node]) -> list[Card]:
+    """Try every local card, or one on each node of a cluster, unless others are using them."""
+    import ray
+    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+    tasks, is_local = [], options.address is None
+    for node in filter(gpus_of, nodes) if options.gpus_per_trial != 0 else ():
+        count = gpus_of(node) if is_local else 1
+        there = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
+        wishes = {"num_cpus": 0, "num_gpus": count, "max_calls": 1, "max_retries": 0}
+        tasks.append(ray.remote(scheduling_strategy=there, **wishes)(try_cards).remote(count))
+    patience = _CARD_SECONDS * (5 if is_local else 1)
+    answered, silent = ray.wait(tasks, num_returns=len(tasks), timeout=patience)
+    for task in silent:
+        ray.cancel(task, force=True)
+    cards = []
+    for task in answered:
+        try:
+            cards += ray.get(task)
+        except ray.exceptions.RayError:
+            cards.append(Card(problem="the process that tried it died"))
+    return cards
+
+
 def _first_capacity(options: Options, parent: Parent) -> Capacity | None:
     nodes = _nodes()
-    capacity = capacity_of(nodes, options.cpus_per_trial, gpus_for(options, nodes))
+    capacity, notices = allotment(options, nodes, _cards(options, nodes))
+    for notice in notices:
+        parent.send(Notice(notice))
     if capacity.slots or (options.address and (options.wait_for_nodes or can_grow(nodes))):
         parent.send(capacity)
         return capacity
@@ -105,7 +129,7 @@ def _watch(options: Options, capacity: Capacity, parent: Parent) -> None:
     while True:
         time.sleep(2)
         with suppress(Exception):  # if the head is gone, Ray ends this process
-            now = capacity_of(_nodes(), capacity.cpus_per_trial, capacity.gpus_per_trial)
+            now = on_nodes(capacity, _nodes())
             if not now.slots and options.address is None:
                 parent.send(Refusal("the local Ray was killed.", bad_input=False))
             elif now != capacity:

@@ -1,5 +1,6 @@
 """In a worker: a unit of work, a few seconds at a time. Knows nothing of Ray or of the store."""
 
+import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -37,6 +38,8 @@ class Worker:
 
     def take(self, jobs: Jobs) -> None:
         self._jobs = jobs
+        if self.has_gpu:
+            gc.collect()  # what a failed trial still holds of the card
 
     def step(self, seconds: float) -> list[Report]:
         self._reports = []

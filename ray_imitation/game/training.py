@@ -15,7 +15,7 @@ from ray_imitation.game.agents import Shape
 from ray_imitation.game.ending import until_end
 from ray_imitation.game.trial_io import TrialInputs, TrialOutputs
 from ray_imitation.game.world import Objects, training_objects
-from ray_imitation.spec.trials import AgentSpec, Component, Role, TrialSpec, digest_of
+from ray_imitation.spec.trials import AgentSpec, Role, TrialSpec, digest_of
 
 EVALUATION_ROWS = 4096
 
@@ -30,8 +30,22 @@ class DivergedError(ArithmeticError):
 class Backend:
     name: str
     device: torch.device
-    build: Callable[[Component, Role, Shape], nn.Module]
+    build: Callable[[Role, Shape], nn.Module]
     adam: Callable[[Iterator[nn.Parameter], float], Any]  # takes weights and the learning rate
+
+
+class Passes:
+    """Makes a trainer's passes plainly. On a GPU, `kernels.graphs` replays them instead."""
+
+    def __init__(self, generator: torch.Generator, device: torch.device) -> None:
+        self.generator, self.device = generator, device
+        self.fallback: str | None = None  # why replaying was given up
+
+    def run(self, key: Hashable, work: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
+        return work(*inputs)
+
+    def uniforms(self, shape: tuple[int, ...]) -> Tensor:
+        return torch.rand(shape, generator=self.generator, device=self.device)
 
 
 class Trainer(ABC):
@@ -52,6 +66,7 @@ class Trainer(ABC):
         # Meta tensors, which tests use to show that a step never reads a value, have no generator.
         self.generator = torch.Generator("cpu" if self.device.type == "meta" else self.device)
         self.generator.manual_seed(_seed(stream, *spec.agents, "samples", spec.seed))
+        self.passes = Passes(self.generator, self.device)
         self.objects = self.on_device(training_objects(spec.world))
         self.one_hots = self.one_hot(self.objects)
         self._open_loss: Tensor | None = None  # of an epoch that has begun and not ended
@@ -118,8 +133,7 @@ class Trainer(ABC):
         torch.default_generator.manual_seed(seed)
         if self.device.type == "cuda":
             torch.cuda.manual_seed(seed)
-        spec = self.spec.agents[role]
-        agent = self.backend.build(spec.architecture, role, shape_of(self.spec, spec))
+        agent = self.backend.build(role, shape_of(self.spec, self.spec.agents[role]))
         self.agents[name] = agent.to(self.device)
         rate = self.spec.training.learning_rate
         self.optimizers[name] = self.backend.adam(agent.parameters(), rate)
@@ -136,6 +150,11 @@ class Trainer(ABC):
         Only `learners` change. Calls with equal keys promise the same work on the same tensors,
         which a GPU may then replay; so `loss` must not read a value from the device.
         """
+        return self.passes.run(key, lambda: self._train(loss, learners, among))
+
+    def _train(
+        self, loss: Callable[[Rows], Tensor], learners: Sequence[str], among: Tensor | None
+    ) -> Tensor:
         self.agents.train()
         weights = [
             w for name in learners for w in self.agents[name].parameters() if w.requires_grad
@@ -151,7 +170,7 @@ class Trainer(ABC):
         return torch.stack(losses).mean()
 
     def uniforms(self, *shape: int) -> Tensor:
-        return torch.rand(shape, generator=self.generator, device=self.device)
+        return self.passes.uniforms(shape)
 
     def running_mean(self, name: str, value: Tensor) -> Tensor:
         """Return the mean of the earlier values under this name (0 at first), then add this one."""
@@ -171,18 +190,29 @@ class Trainer(ABC):
 
     def messages_for(self, one_hots: Tensor, name: str = "sender") -> Tensor:
         sender: Any = self.agents[name].eval()
-        with torch.no_grad():
-            said = torch.cat([sender.speak(part)[0] for part in one_hots.split(EVALUATION_ROWS)])
+        said = self._apply(name, lambda part: sender.speak(part)[0], one_hots)
         return until_end(said) if self.spec.first_agent.end_symbol else said
 
     def reconstructions_of(self, messages: Tensor, name: str = "receiver") -> Tensor:
         receiver = self.agents[name].eval()
-        with torch.no_grad():
-            parts = messages.split(EVALUATION_ROWS)
-            return torch.cat([receiver(part).max(-1).indices for part in parts])
+        return self._apply(name, lambda part: receiver(part).max(-1).indices, messages)
+
+    @torch.no_grad()
+    def _apply(self, name: str, agent: Callable[[Tensor], Tensor], rows: Tensor) -> Tensor:
+        def work(rows: Tensor) -> Tensor:
+            return torch.cat([agent(part) for part in rows.split(EVALUATION_ROWS)])
+
+        return self.passes.run(("evaluate", name), work, rows)
 
     def weights(self) -> dict[str, Tensor]:
         return {name: _copy(value) for name, value in self.agents.state_dict().items()}
+
+    def changing_tensors(self) -> list[Tensor]:
+        """Those that a pass updates in place."""
+        states = (each.state_dict()["state"].values() for each in self.optimizers.values())
+        moments = [tensor for state in states for each in state for tensor in each.values()]
+        baselines = [tensor for pair in self.baselines.values() for tensor in pair]
+        return [*self.agents.parameters(), *self.agents.buffers(), *moments, *baselines]
 
     def state(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
         """All that is needed to go on exactly: tensors, and facts that fit in JSON."""
@@ -192,9 +222,7 @@ class Trainer(ABC):
                 tensors |= {f"adam/{numbers[at]}/{k}": _copy(v) for k, v in moments.items()}
         tensors |= {f"baseline/{name}": _copy(mean) for name, (_, mean) in self.baselines.items()}
         tensors["generator/own"] = self.generator.get_state()
-        tensors["generator/cpu"] = torch.get_rng_state()
-        if self.device.type == "cuda":
-            tensors["generator/cuda"] = torch.cuda.get_rng_state(self.device)
+        tensors |= {f"generator/{on}": s for on, s in shared_generators(self.device).items()}
         counts = {name: int(count) for name, (count, _) in self.baselines.items()}
         facts = {"epoch": self.epoch, "curve": self.curve, "baseline_counts": counts}
         if self._open_loss is not None:
@@ -213,14 +241,12 @@ class Trainer(ABC):
         }
         self.epoch, self.curve = facts["epoch"], list(facts["curve"])
         self._open_loss = tensors.get("open_loss")
-        torch.set_rng_state(tensors["generator/cpu"])
+        set_shared_generators(_under("generator", tensors), self.device)
         if facts["device"] != self.device.type:
             # One device's generator cannot continue another's stream.
             self.generator.manual_seed(_seed(self.generator.initial_seed(), self.epoch))
-            return
-        self.generator.set_state(tensors["generator/own"])
-        if self.device.type == "cuda":
-            torch.cuda.set_rng_state(tensors["generator/cuda"], self.device)
+        else:
+            self.generator.set_state(tensors["generator/own"])
 
     def _numbered_optimizers(self) -> Iterator[tuple[Any, range]]:
         """A checkpoint numbers the weights through all the agents."""
@@ -238,6 +264,18 @@ class Trainer(ABC):
 
     def _record(self, point: dict[str, float]) -> None:
         self.curve.append({"epoch": self.epoch, **point, **self.evaluate()})
+
+
+def shared_generators(device: torch.device) -> dict[str, Tensor]:
+    """The states of PyTorch's global generators, which only plug-ins draw from."""
+    on_gpu = {"cuda": torch.cuda.get_rng_state(device)} if device.type == "cuda" else {}
+    return {"cpu": torch.get_rng_state()} | on_gpu
+
+
+def set_shared_generators(states: dict[str, Tensor], device: torch.device) -> None:
+    torch.set_rng_state(states["cpu"])
+    if device.type == "cuda" and "cuda" in states:
+        torch.cuda.set_rng_state(states["cuda"], device)
 
 
 def shape_of(spec: TrialSpec, agent: AgentSpec) -> Shape:

@@ -1,6 +1,7 @@
 """PyTorch's fused Adam without the optimiser's hooks, which in a small world cost as much as it."""
 
 from collections.abc import Iterable
+from itertools import compress
 from typing import Any
 
 import torch
@@ -19,11 +20,11 @@ _SETTINGS: dict[str, Any] = {
 
 
 class LeanAdam:
-    """Stands in for `torch.optim.Adam` on the CPU, where every weight gets a gradient."""
+    """Stands in for `torch.optim.Adam`. Its state never moves, so a CUDA graph can hold it."""
 
     def __init__(self, weights: Iterable[Tensor], learning_rate: float) -> None:
         self.weights, self.learning_rate = list(weights), learning_rate
-        self.steps = [torch.zeros(()) for _ in self.weights]
+        self.steps = [torch.zeros((), device=weight.device) for weight in self.weights]
         self.means = [torch.zeros_like(weight) for weight in self.weights]
         self.squares = [torch.zeros_like(weight) for weight in self.weights]
 
@@ -32,10 +33,13 @@ class LeanAdam:
             weight.grad = None
 
     def step(self) -> None:
-        gradients: list[Any] = [weight.grad for weight in self.weights]
-        tensors = (self.weights, gradients, self.means, self.squares)
+        gradients = [weight.grad for weight in self.weights]
+        used = [gradient is not None for gradient in gradients]
+        lists: Any = (self.weights, gradients, self.means, self.squares, [], self.steps)
         with torch.no_grad():
-            adam(*tensors, [], self.steps, lr=self.learning_rate, **_SETTINGS)
+            adam(
+                *(list(compress(each, used)) for each in lists), lr=self.learning_rate, **_SETTINGS
+            )
 
     def state_dict(self) -> dict[str, Any]:
         names = ("step", "exp_avg", "exp_avg_sq")

@@ -56,7 +56,7 @@ def _try_plug_ins(sweep: Sweep, planned: Planned, store: Store, backend: str) ->
             with _blaming(sweep, f"{where}: {' with '.join(repr(p.use) for p in plug_ins)}"):
                 _train_briefly(spec, sweep, backend)
     return [
-        f"Only GRU agents have a tuned path: '{use}' runs on the reference, about 3 times slower."
+        f"On a CPU only GRUs have a tuned path: '{use}' runs on the reference, 3 times slower."
         for use in sorted(slow)
     ]
 

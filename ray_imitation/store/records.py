@@ -41,6 +41,7 @@ class Provenance(BaseModel, frozen=True):
     finished: str = ""
     resumed_at: list[int] = []
     backend: str = ""
+    fallback: str | None = None  # why a GPU trained without CUDA graphs
     device: str = ""
     assigned_gpu: str | None = None
     threads: int = 1

@@ -1,5 +1,8 @@
 """What the benchmark counts and reports. How fast anything is, only the benchmark says."""
 
+import itertools
+from types import SimpleNamespace
+
 import pytest
 from torch.utils.flop_counter import FlopCounterMode
 
@@ -14,7 +17,12 @@ CASES = dict(benchmark._cases("paper"))
 
 @pytest.mark.parametrize("name", CASES)
 def test_the_bare_products_are_nearly_all_that_torch_counts_and_no_more(name):
-    spec = CASES[name]
+    # The products leave out the input's projection, which embeddings this narrow make tiny.
+    narrow = {"embedding_size": 1}
+    agents = {key: getattr(CASES[name], key, None) for key in ("sender", "receiver", "agent")}
+    changed = {key: each.model_copy(update=narrow) for key, each in agents.items() if each}
+    world = CASES[name].world.model_copy(update={"train_size": 1100})
+    spec = CASES[name].model_copy(update=changed | {"world": world})
     training = trainer_of(Job(spec, benchmark._languages(spec)), "meta")
     with FlopCounterMode(display=False) as counter:
         training.train_epoch()
@@ -31,3 +39,10 @@ def test_a_case_adds_the_fastest_times_of_each_form_and_compares_them(monkeypatc
     assert seconds == [12, 2.5, 1.25]
     assert (case["speedup"], case["over_matmul"], case["fastest_blas"]) == (4.8, 2, "torch")
     assert list(case["training_only"].values()) == [8, 2, 0.75]
+
+
+def test_trials_that_train_together_share_the_time(monkeypatch):
+    # Each reading of the clock takes a second, in which each of eight trials does one epoch.
+    monkeypatch.setattr(benchmark, "time", SimpleNamespace(perf_counter=itertools.count().__next__))
+    monkeypatch.setattr(benchmark, "_LEAST_SECONDS", 0)
+    assert benchmark._time_together(dict(benchmark._cases("smoke"))["sender"], 1, False) == 1 / 8

@@ -53,6 +53,27 @@ def test_trials_share_logical_gpus(launcher):
     assert {record["provenance"]["assigned_gpu"] for record in records(launcher.out)} == {"0", "1"}
 
 
+def test_a_gpu_that_does_not_work_leaves_the_sweep_all_the_cores(launcher):
+    sweep = launcher.write_sweep(studies={"selection": None, "ease": None})
+    as_on_a_mac = {"RAY_OVERRIDE_RESOURCES": '{"GPU": 1, "CPU": 2}', "CUDA_VISIBLE_DEVICES": "99"}
+    done = launcher.run("sweep", sweep, "--tracking-uri", "none", **as_on_a_mac)
+    assert re.search(r"No GPU can be used \(.+\), so trials run on the cores", done.stderr)
+    assert "Running up to 2 at once, each with 1 CPU and 0 GPU" in done.stderr
+
+
+def test_trials_on_one_card_survive_a_neighbour_that_kills_their_worker(smoke_run, launcher):
+    objectives = ["supervised", {"use": "reinforce", "entropy_coeff": 0.1}, "troubles:crashing"]
+    studies = {"selection": {"role": "sender", "objective": objectives}, "ease": None}
+    flags = ["--gpus-per-trial", "1", "--trials-per-gpu", "4", "--tracking-uri", "none", "--json"]
+    card = {"RAY_OVERRIDE_RESOURCES": '{"GPU": 1}', "CUDA_VISIBLE_DEVICES": "99"}
+    done = launcher.run("sweep", launcher.write_sweep(studies=studies), *flags, status=1, **card)
+    assert "Running up to 4 at once" in done.stderr
+    assert "sender-supervised-k2-seed0 lost its worker" in done.stderr
+    assert (done.json["trained"], done.json["failed"]) == (6, 1)
+    alone = {record["id"]: record["files"] for record in records(smoke_run.out)}
+    assert all(record["files"] == alone[record["id"]] for record in records(launcher.out))
+
+
 def test_a_request_that_no_node_can_meet_is_refused(launcher):
     done = launcher.run("sweep", "smoke", "--cpus-per-trial", "4096", status=2)
     assert re.search(r"asks for 4096 CPU.*The nodes are: 1 × \(\d+ CPU", done.stderr)

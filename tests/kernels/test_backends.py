@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 
 from ray_imitation.game.agents import Receiver, Sender, Shape
 from ray_imitation.kernels.adam import LeanAdam
-from ray_imitation.kernels.backends import LookupCore
 from ray_imitation.kernels.product import multiply
 from ray_imitation.kernels.tuned import TunedReceiver, TunedSender
 from tests.support.trials import DEVICES, expert_job, imitation_job, needs_gpu, trainer_of
@@ -29,10 +28,6 @@ shapes = st.builds(
 )
 row_counts = st.sampled_from([1, 2, 7, 95, 96, 97, 200])
 gains = st.sampled_from([1, 1, 40])  # the large one saturates the gates
-FORMS = {
-    "cpu": (TunedSender, TunedReceiver),
-    "lookup": (lambda s: Sender(s, LookupCore), lambda s: Receiver(s, LookupCore)),
-}
 
 
 def pair(plain, fast, shape, gain=1):
@@ -73,22 +68,20 @@ def assert_agree(tuned, logits, reference, expected):
     assert_same_gradients(tuned, reference)
 
 
-@pytest.mark.parametrize("form", FORMS)
 @given(shapes, row_counts, gains, st.integers(1, 3))
 @example(PAPER, 195, 1, 3)
-def test_a_teacher_forced_sender(form, shape, rows, gain, experts):
-    reference, tuned = pair(Sender, FORMS[form][0], shape, gain)
+def test_a_teacher_forced_sender(shape, rows, gain, experts):
+    reference, tuned = pair(Sender, TunedSender, shape, gain)
     objects = one_hots(shape, rows)
     messages = torch.randint(shape.vocab_size, (experts, rows, shape.message_length))
     logits = tuned.follow(objects, messages)
     assert_agree(tuned, logits, reference, reference.follow(objects.double(), messages))
 
 
-@pytest.mark.parametrize("form", FORMS)
 @given(shapes, row_counts, gains)
 @example(PAPER, 195, 1)
-def test_a_receiver(form, shape, rows, gain):
-    reference, tuned = pair(Receiver, FORMS[form][1], shape, gain)
+def test_a_receiver(shape, rows, gain):
+    reference, tuned = pair(Receiver, TunedReceiver, shape, gain)
     messages = torch.randint(shape.vocab_size, (rows, shape.message_length))
     expected = reference(messages)
     with torch.no_grad():

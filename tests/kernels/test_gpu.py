@@ -1,14 +1,17 @@
 """What only a real card can show. Tests that run on either device are with their subjects."""
 
+import json
+
 import pytest
 import safetensors.torch
 import torch
 
 from ray_imitation.game.agents import look_up
 from ray_imitation.spec.grid import load_sweep
+from tests.execution.test_worker import finish_together
 from tests.kernels.test_backends import STUDIES, job_for
 from tests.support.observations import records
-from tests.support.trials import needs_gpu, trainer_of
+from tests.support.trials import finish, needs_gpu, trainer_of
 
 pytestmark = needs_gpu
 
@@ -28,7 +31,7 @@ def test_a_second_run_trains_the_same_weights(study, backend, batch_size):
 
     def weights():
         training = trainer_of(job, "cuda")
-        for _ in range(3):
+        for _ in range(5):
             training.train_epoch()
         return safetensors.torch.save(training.weights())
 
@@ -51,7 +54,8 @@ def test_a_large_lookup_and_its_gradient_equal_the_cpus():
 @pytest.mark.parametrize("study", STUDIES)
 def test_an_epoch_never_waits_for_the_card(study, backend):
     training = trainer_of(job_for(study, backend, **paper_size(shuffle=True)), "cuda")
-    training.train_epoch()  # setting up may wait
+    for _ in range(3):
+        training.train_epoch()  # setting up and recording may wait
     torch.cuda.set_sync_debug_mode("error")
     try:
         loss = training.train_epoch()
@@ -61,7 +65,17 @@ def test_an_epoch_never_waits_for_the_card(study, backend):
 
 
 def test_a_sweeps_trials_share_the_card(launcher):
-    flags = ["--gpus-per-trial", "0.5", "--tracking-uri", "none"]
-    launcher.run("sweep", "smoke", *flags)
-    devices = {record["provenance"]["device"] for record in records(launcher.out)}
-    assert devices == {torch.cuda.get_device_name()}
+    done = launcher.run("sweep", "smoke", "--tracking-uri", "none")
+    assert "8 on each worker" in done.stderr
+    used = {(r["provenance"]["device"], r["provenance"]["fallback"]) for r in records(launcher.out)}
+    assert used == {(torch.cuda.get_device_name(), None)}
+
+
+def test_trials_of_the_papers_size_end_the_same_together_as_alone():
+    jobs = [job_for(study, "auto", experts={"epochs": 6}, **paper_size()) for study in STUDIES]
+    together = finish_together(jobs, has_gpu=True)
+    for job in jobs:
+        files = together[job.spec.id].files
+        assert json.loads(files["record.json"])["provenance"]["fallback"] is None
+        is_same = files["weights.safetensors"] == finish(job, True)["weights.safetensors"]
+        assert is_same

@@ -1,5 +1,6 @@
 """Plug-ins that dawdle or fail when the environment says so, and otherwise change nothing."""
 
+import builtins
 import ctypes
 import os
 import subprocess
@@ -7,6 +8,8 @@ import sys
 import time
 from contextlib import suppress
 from pathlib import Path
+
+import torch
 
 from ray_imitation.game.agents import gru
 from ray_imitation.game.objectives import reinforce
@@ -80,3 +83,19 @@ def first_agent_fails(role, shape):
             Path(marker).touch(exist_ok=False)
             raise ValueError("planted fault")
     return gru(role, shape)
+
+
+def dropping(batch):
+    return torch.nn.functional.dropout(-batch.log_prob(batch.targets)).mean()
+
+
+def reading(batch):
+    loss = -batch.log_prob(batch.targets).mean()
+    return loss / loss.item()
+
+
+def failing_later(batch, error: str):
+    _CALLS.append(None)
+    if len(_CALLS) > 4:
+        raise getattr(builtins, error)("planted fault")
+    return reinforce(batch)

@@ -1,0 +1,116 @@
+"""Replayed passes against plain ones: on a card with CUDA graphs, and anywhere with a stand-in."""
+
+import pkgutil
+import shutil
+
+import pytest
+import torch
+
+from ray_imitation.execution.protocol import Job
+from ray_imitation.game.python_state import PythonState
+from ray_imitation.game.training import Backend
+from ray_imitation.kernels.adam import LeanAdam
+from ray_imitation.kernels.graphs import ReplayedPasses, record_on_gpu
+from ray_imitation.planning.populations import population_rows
+from ray_imitation.spec.components import AGENT, bind
+from ray_imitation.spec.kinds import KINDS
+from tests.support import troubles
+from tests.support.replays import record_on_cpu
+from tests.support.trials import DEVICES, expert_job, imitation_job, smoke_with
+
+pytestmark = pytest.mark.sweep
+
+SHORT = {"epochs": 6, "evaluate_every": 1}
+ENDING = {"agents": {"end_symbol": True}}
+
+
+def population_job():
+    imitate = {"objective": "reinforce", "epochs": 4}
+    schedule = {
+        "size": 2,
+        "first_play": 4,
+        "rounds": 2,
+        "imitate": imitate,
+        "warm_up": 4,
+        "play": 4,
+    }
+    sweep = smoke_with(populations={"own": schedule | {"seeds": 1}})
+    return Job(next(iter(population_rows(sweep))).spec, code=sweep.code)
+
+
+JOBS = {
+    "expert": lambda: expert_job(experts=SHORT, training={"shuffle": True, "batch_size": 20}),
+    "expert with an end symbol": lambda: expert_job(experts=SHORT, **ENDING),
+    "sender": lambda: imitation_job(SHORT | {"shares": [0.7, 0.3]}),
+    "lstm receiver": lambda: imitation_job(SHORT | {"role": "receiver", "agents": {"use": "lstm"}}),
+    "plug-in": lambda: imitation_job(SHORT | {"objective": "troubles:paced"}),
+    "population": population_job,
+}
+
+
+@pytest.fixture(autouse=True)
+def plug_ins(tmp_path, monkeypatch):
+    shutil.copy(troubles.__file__, tmp_path)
+    monkeypatch.chdir(tmp_path)
+
+
+def trained(job, device, record=None):
+    factory = bind(AGENT, job.spec.first_agent.architecture, job.code)
+    backend = Backend("tuned", torch.device(device), factory, LeanAdam)
+    trainer = pkgutil.resolve_name(KINDS[job.spec.stage].trainer)(job, backend)
+    if record:
+        trainer.passes = ReplayedPasses(trainer, PythonState(job.code, trainer.agents), record)
+    while not trainer.finished:
+        trainer.advance()
+    return trainer
+
+
+def assert_same(ours, plain):
+    (tensors, facts), (plain_tensors, plain_facts) = ours.state(), plain.state()
+    torch.testing.assert_close(tensors, plain_tensors, rtol=0, atol=0)
+    assert repr(facts) == repr(plain_facts)
+
+
+def recorder(device):
+    return record_on_gpu if device == "cuda" else record_on_cpu
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("kind", JOBS)
+def test_a_replayed_trial_ends_exactly_as_a_plain_one(kind, device):
+    recordings = []
+
+    def record(work, others):
+        recordings.append(recorder(device)(work, others))
+        return recordings[-1]
+
+    replayed = trained(JOBS[kind](), device, record)
+    assert replayed.passes.fallback is None
+    assert len(recordings) >= 2  # of training, and of evaluation
+    if device == "cpu":
+        assert max(recording.replays for recording, _ in recordings) > 2  # which are the check's
+    assert_same(replayed, trained(JOBS[kind](), device))
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize(
+    ("objective", "reason"),
+    [("annealed", "keeps state in Python"), ("dropping", "draws its own"), ("reading", "synchron")],
+)
+def test_a_plug_in_that_cannot_be_replayed_trains_plainly(objective, reason, device):
+    study = SHORT | {"objective": f"troubles:{objective}", "epochs": 8}
+    ours = trained(imitation_job(study), device, recorder(device))
+    assert reason in ours.passes.fallback
+    assert_same(ours, trained(imitation_job(study), device))
+
+
+def test_a_replay_that_differs_is_never_used():
+    def record_wrongly(work, others):
+        recording, result = record_on_cpu(work, others)
+        steps = [each for each in recording.operations if "adam" in str(each[0])]
+        recording.operations = [e for e in recording.operations if not steps or e is not steps[-1]]
+        return recording, result
+
+    ours = trained(JOBS["expert"](), "cpu", record_wrongly)
+    assert ours.passes.fallback == "a replay differed from the plain pass"
+    assert_same(ours, trained(JOBS["expert"](), "cpu"))
