@@ -10,10 +10,10 @@ from ray_imitation.cli.common import (
     choice_option,
     json_option,
     out_option,
-    print_findings,
     print_json,
     sweep_argument,
 )
+from ray_imitation.cli.findings import print_findings
 from ray_imitation.execution.options import BACKENDS, TRIALS_PER_GPU, Options
 from ray_imitation.terminal import (
     hosting_plug_ins,
