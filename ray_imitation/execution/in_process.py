@@ -5,6 +5,7 @@ from bdb import BdbQuit
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 from threadpoolctl import threadpool_limits
@@ -23,6 +24,7 @@ class InProcess:
         self._capacity: Capacity | None = Capacity(1, options.threads, self._has_gpu, "")
         self._jobs: deque[Job] = deque()
         self._run: TrialRun | None = None
+        self.missed_interrupt = False
 
     def send(self, jobs: Jobs) -> None:
         self._jobs += jobs
@@ -31,6 +33,8 @@ class InProcess:
         if capacity := self._capacity:
             self._capacity = None
             return capacity
+        if self.missed_interrupt:
+            raise KeyboardInterrupt
         job = self._jobs[0]
         try:
             self._run = self._run or TrialRun(job, self._has_gpu)
@@ -50,10 +54,21 @@ def in_process(options: Options) -> Iterator[InProcess]:
     """Makes this process like a worker, and then leaves it as the caller had it."""
     threads, flushes_denormals = torch.get_num_threads(), sys.float_info.min / 2 == 0
     cards = range(torch.cuda.device_count() if torch.cuda.is_available() else 0)
+    workers, usual_hook = InProcess(options), sys.unraisablehook
+
+    def note_interrupt(unraisable: Any) -> None:
+        # Python drops a Ctrl-C that lands in a finalizer, and the tuned agents have one a batch.
+        if unraisable.exc_type is KeyboardInterrupt:
+            workers.missed_interrupt = True
+        else:
+            usual_hook(unraisable)
+
     with torch.random.fork_rng(cards), torch.enable_grad(), threadpool_limits(options.threads):
         try:
             prepare_process(options.threads)
-            yield InProcess(options)
+            sys.unraisablehook = note_interrupt
+            yield workers
         finally:
+            sys.unraisablehook = usual_hook
             torch.set_num_threads(threads)
             torch.set_flush_denormal(flushes_denormals)

@@ -18,12 +18,13 @@ from ray_imitation.spec.trials import TrialSpec, WorldSpec
 from ray_imitation.store.folder import Store
 
 _OBJECTS = 12
+_NOT_TUNED = "On a CPU only GRUs are tuned: '{}' runs on the reference, about 3 times slower."
 
 
 def preflight(
     sweep: Sweep, planned: Planned, store: Store, backend: str, debugging: bool = False
 ) -> list[str]:
-    """Return notices about agents that cannot take the tuned path."""
+    """Return notices about trials that will be slower than their settings suggest."""
     try:
         with redirect_stdout(sys.stdout if debugging else StringIO()):
             return _try_plug_ins(sweep, planned, store, backend)
@@ -43,22 +44,23 @@ def _try_plug_ins(sweep: Sweep, planned: Planned, store: Store, backend: str) ->
 
     specs: list[tuple[str, TrialSpec]] = [("agents", spec) for spec in planned.experts]
     specs += [(f"studies.{row.study}", row.spec) for row in planned.rows + planned.waiting]
-    tried, slow = set(), set()
+    tried, notices = set(), set()
     for where, spec in specs:
         architecture = spec.first_agent.architecture
         if store.get(spec.id):
             continue
         if architecture.use != "gru" and backend != "reference":
-            slow.add(architecture.use)
+            notices.add(_NOT_TUNED.format(architecture.use))
+        if spec.training.precision == "reduced":
+            notices.add(
+                "training.precision: `reduced` has no faster form yet, and trains as `full`."
+            )
         plug_ins = [part for part in spec.components if part.source]
         if plug_ins and (key := repr((spec.components, *spec.agents))) not in tried:
             tried.add(key)
             with _blaming(sweep, f"{where}: {' with '.join(repr(p.use) for p in plug_ins)}"):
                 _train_briefly(spec, sweep, backend)
-    return [
-        f"On a CPU only GRUs have a tuned path: '{use}' runs on the reference, 3 times slower."
-        for use in sorted(slow)
-    ]
+    return sorted(notices)
 
 
 def _train_briefly(spec: TrialSpec, sweep: Sweep, backend: str) -> None:

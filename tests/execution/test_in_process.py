@@ -3,8 +3,10 @@
 import os
 import pty
 import shlex
+import signal
 import subprocess
 import sys
+import weakref
 
 import pytest
 import torch
@@ -12,8 +14,11 @@ from click.testing import CliRunner
 
 from ray_imitation import InputError, run_sweep
 from ray_imitation.cli import group
+from ray_imitation.execution.in_process import in_process
+from ray_imitation.execution.options import Options
 from tests.support.observations import records
 from tests.support.processes import PROGRAM
+from tests.support.trials import expert_job, finish
 
 SWEEP = ["sweep", "mine.yaml", "--in-process", "--tracking-uri", "none"]
 
@@ -86,6 +91,24 @@ def test_the_caller_is_left_as_it_was_and_trials_share_no_python_state(launcher)
     assert torch.equal(torch.get_rng_state(), state)
     assert sys.float_info.min / 2 > 0
     assert together == weights([0], launcher.folder / "0") + weights([1], launcher.folder / "1")
+
+
+def test_ctrl_c_in_a_finalizer_is_not_lost():
+    with in_process(Options(in_process=True)) as workers:
+        workers.receive(0)
+        workers.send((expert_job(),))
+        weakref.finalize(set(), signal.default_int_handler, signal.SIGINT, None)
+        with pytest.raises(KeyboardInterrupt):
+            workers.receive(0)
+
+
+@pytest.mark.sweep
+def test_reduced_precision_trains_as_full_and_says_so(tmp_path):
+    full, reduced = (expert_job(training={"precision": each}) for each in ("full", "reduced"))
+    assert full.spec.id != reduced.spec.id
+    assert finish(full)["weights.safetensors"] == finish(reduced)["weights.safetensors"]
+    words = ["sweep", "smoke", "--dry-run", "--set", "training.precision=reduced"]
+    assert "trains as `full`" in CliRunner().invoke(group, [*words, "--out", str(tmp_path)]).stderr
 
 
 def test_an_address_is_refused():
