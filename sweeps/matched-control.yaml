@@ -15,3 +15,13 @@ studies:
     mixtures: {use: matched, close_in: topsim, tolerance: 0.02}
     objective: [supervised, reinforce]
     epochs: 200
+  topsim_varies_at_equal_position_entropy: # the mean, over positions, of the entropy at each
+    rank_by: topsim
+    mixtures: {use: matched, close_in: position_entropy, tolerance: 0.05, count: 4}
+    objective: [supervised, reinforce]
+    epochs: 200
+  position_entropy_varies:
+    rank_by: position_entropy
+    mixtures: {use: matched, close_in: topsim, tolerance: 0.02, count: 4}
+    objective: [supervised, reinforce]
+    epochs: 200

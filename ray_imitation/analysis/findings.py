@@ -1,39 +1,93 @@
-"""A sweep's main results as small tables of text, for a terminal of 80 columns."""
+"""A sweep's main results as sentences and small tables, for a terminal of 80 columns."""
+
+from collections.abc import Iterator
 
 import pandas as pd
 
 from ray_imitation.analysis.claims import Decision, decide_claims
+from ray_imitation.analysis.claims.caveats import unranked_mixtures, untrained_experts
+from ray_imitation.analysis.questions.table import sentence, sweep_contrasts
+from ray_imitation.analysis.results.aggregate import Units
 from ray_imitation.analysis.results.frames import Results
+from ray_imitation.analysis.stats.verdicts import Verdict
 from ray_imitation.analysis.tables.selection import selection
 from ray_imitation.analysis.units import build_units
-from ray_imitation.analysis.wording import with_interval
+from ray_imitation.analysis.wording import counted, name_of, number, with_interval
 
 MOST_ROWS = 32
 
 
-def findings(results: Results) -> list[tuple[str, pd.DataFrame]]:
-    units, tables = build_units(results), []
-    if followed := selection(units):
-        title = (
-            "Which experts the imitator followed. Selection is 1 if only the highest-ranked, 0 if "
-            "all alike, −1 if only the lowest; n counts mixtures."
+def findings(results: Results) -> Iterator[tuple[str, pd.DataFrame | None]]:
+    """Paragraphs, some of which head a table. The sweep's own contrasts come first."""
+    units = build_units(results)
+    for row in sweep_contrasts(results)[0]:
+        yield sentence(row), None
+    decisions = decide_claims(units)
+    for paragraph in _main_claim(decisions[2]):
+        yield paragraph, None
+    yield from _followed(units)
+    if tested := [each for each in decisions if each.findings]:
+        title = "The paper's claims" + (f", for {units.main_set}" if units.main_set else "")
+        if any(each.fragile for each in tested):
+            title += ". * is fragile: leaving out one expert changes it"
+        yield title, pd.DataFrame(map(_verdict_row, tested))
+    if untested := [str(each.claim.number) for each in decisions if not each.findings]:
+        yield f"Claims of the paper that this sweep does not test: {', '.join(untested)}.", None
+
+
+def warnings_about(results: Results) -> list[str]:
+    found = (untrained_experts(results), unranked_mixtures(results))
+    return [f"{each.headline} {each.detail}" for each in found if each]
+
+
+def _main_claim(decision: Decision) -> Iterator[str]:
+    for finding in decision.findings:
+        evidence, sides = finding.evidence, finding.details
+        yield (
+            f"New Senders imitated {counted(evidence.estimate.n, 'mixture')} of experts "
+            f"({finding.conditions}). Selection is 1 if a Sender follows only the most "
+            "compositional of its experts, and 0 if all alike."
         )
-        columns = ["setting", "role", "k", "objective", "n", "top weight", "selection"]
-        tables.append((title, followed.display.filter(columns).head(MOST_ROWS)))
-    return [*tables, ("The paper's claims", pd.DataFrame(map(_verdict_row, decide_claims(units))))]
+        yield (
+            f"Their {name_of(finding.statistic)} was {number(sides['under RF'].value)} under "
+            f"reinforcement and {number(sides['under SV'].value)} under supervision. The "
+            f"difference, with its 95% interval, is {with_interval(evidence.estimate)}."
+        )
+        why = f": {evidence.reason}" if decision.verdict == Verdict.INCONCLUSIVE else ""
+        yield (
+            "The paper's main claim, that reinforcement favours the compositional expert more, is "
+            f"{decision.verdict}{', but fragile' * decision.fragile}{why}."
+        )
+
+
+def _followed(units: Units) -> Iterator[tuple[str, pd.DataFrame | None]]:
+    if not (table := selection(units)):
+        return
+    shown = table.display.filter(
+        ["setting", "role", "k", "objective", "n", "top weight", "selection"]
+    )
+    settings = list(
+        dict.fromkeys(shown.get("setting", [str(units.mixtures["setting"].iloc[0])])[:MOST_ROWS])
+    )
+    where = settings[0]
+    if "setting" in shown:
+        where = "; ".join(f"{at}: {setting}" for at, setting in enumerate(settings, 1))
+        shown = shown.head(MOST_ROWS).assign(
+            setting=lambda rows: rows["setting"].map(lambda s: str(settings.index(s) + 1))
+        )
+    title = f"Selection at the last epoch, from −1 to 1, over n mixtures ({where})"
+    if (more := len(table.display) - MOST_ROWS) > 0:
+        title += f". The report has {counted(more, 'more row')}"
+    yield title, shown.head(MOST_ROWS)
 
 
 def _verdict_row(decision: Decision) -> dict[str, str]:
-    evidence, summary = [each.evidence for each in decision.findings], ""
-    if len(evidence) == 1:
-        summary = with_interval(evidence[0].estimate)
-    elif evidence:
-        summary = (
-            f"in {sum(e.verdict == decision.verdict for e in evidence)} of {len(evidence)} parts"
-        )
+    estimates = [each.evidence.estimate for each in decision.findings]
     return {
         "claim": f"{decision.claim.number:>2} {decision.claim.short_title}",
-        "verdict": decision.verdict + "*" * bool(evidence and decision.parts_not_run),
-        "estimate [95%]": summary,
-        "n": str(min((each.estimate.n for each in evidence), default="")),
+        "verdict": decision.verdict + "*" * decision.fragile,
+        "estimate [95%]": with_interval(estimates[0])
+        if len(estimates) == 1
+        else f"{len(estimates)} parts",
+        "n": str(min(each.n for each in estimates)),
     }

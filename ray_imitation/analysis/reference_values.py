@@ -1,5 +1,7 @@
 """The settings and numbers of Cheng, Rita and Poibeau (2023), Findings of ACL, pp. 12432-12447."""
 
+from math import log
+
 from ray_imitation.store.plan import PlannedExpertSet
 
 # Table B.1
@@ -7,7 +9,13 @@ WORLD = {"attributes": 6, "values": 10, "train_size": 5315}
 CHANNEL = {"vocab_size": 10, "message_length": 10}
 SETTINGS: dict[str, dict[str, object]] = {
     "world": dict(WORLD),
-    "agents": {"use": "gru", **CHANNEL, "hidden_size": 128, "embedding_size": 128},
+    "agents": {
+        "use": "gru",
+        **CHANNEL,
+        "hidden_size": 128,
+        "embedding_size": 128,
+        "end_symbol": False,
+    },
     "training": {"learning_rate": 0.005, "batch_size": 1024, "shuffle": False},
     "experts": {"count": 30, "epochs": 1000, "entropy_coeff": 0.01},
 }
@@ -90,4 +98,14 @@ def differences_from_paper(expert_set: PlannedExpertSet) -> list[str]:
 
 
 def distance_from_paper(expert_set: PlannedExpertSet) -> float:
-    return len(differences_from_paper(expert_set))
+    """The summed absolute log-ratios of its settings. Any other difference counts as a doubling."""
+    numbers = [
+        (ours, value)
+        for section, paper in SETTINGS.items()
+        for key, value in paper.items()
+        if isinstance(value, int | float) and value
+        if isinstance(ours := getattr(expert_set, section).get(key), int | float) and ours != value
+    ]
+    others = len(differences_from_paper(expert_set)) - len(numbers)
+    # A setting of 0 is taken to be a thousandth of the paper's.
+    return sum(abs(log(max(ours / value, 1e-3))) for ours, value in numbers) + others * log(2)

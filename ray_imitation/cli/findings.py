@@ -2,19 +2,40 @@
 
 from __future__ import annotations
 
+import textwrap
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from ray_imitation.cli.common import print_table
+from ray_imitation.cli.common import notice, print_table
 
 if TYPE_CHECKING:
     from ray_imitation.analysis.results.frames import Results
 
 
-def print_findings(results: Results) -> None:
+def print_findings(results: Results, report: Path | None = None) -> None:
     from ray_imitation.analysis.findings import findings
 
-    for title, table in findings(results):
-        print_table(table, title)
+    for paragraph, table in findings(results):
+        click.echo(textwrap.fill(paragraph, 80, break_long_words=False, break_on_hyphens=False))
+        if table is not None:
+            print_table(table)
         click.echo()
+    for name in dict.fromkeys([*results.info.plots, "headline"]):
+        if report and (figure := report.parent / "figures" / f"{name}.png").exists():
+            click.echo(f"Figure: {figure}")
+
+
+def print_warnings(results: Results) -> bool:
+    """On standard error. Returns whether a contrast or a plot could not be answered."""
+    from ray_imitation.analysis.findings import warnings_about
+    from ray_imitation.analysis.questions.plots import sweep_plots
+    from ray_imitation.analysis.questions.table import sweep_contrasts
+
+    for line in warnings_about(results):
+        notice(f"Warning: {line}")
+    faults = sweep_contrasts(results)[1] + sweep_plots(results)[1]
+    for line in faults:
+        notice(f"Error: {line}")
+    return bool(faults)

@@ -10,20 +10,31 @@ from ray_imitation.cli.common import (
     print_json,
     sweep_argument,
 )
-from ray_imitation.cli.findings import print_findings
+from ray_imitation.cli.findings import print_findings, print_warnings
 
 
 @click.command("report")
 @sweep_argument
 @out_option
+@click.option(
+    "--set",
+    "overrides",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="Change something under analysis, contrasts or plots. Repeatable.",
+)
 @json_option
-def command(sweep: str, out: Path, as_json: bool) -> None:
-    """Write tables, figures and the report from stored results, finished or not."""
+def command(sweep: str, out: Path, overrides: tuple[str, ...], as_json: bool) -> None:
+    """Write tables, figures and the report from stored results, finished or not.
+
+    Given a file, its present analysis, contrasts and plots apply. Nothing is trained.
+    """
     from ray_imitation.store.folder import Store
     from ray_imitation.store.plans import load_plan
+    from ray_imitation.store.status import status_of
 
     store = Store(out)
-    plan = load_plan(sweep, store)
+    plan = load_plan(sweep, store, overrides, warn=notice)
 
     from ray_imitation.analysis.publishing import publish
 
@@ -31,10 +42,12 @@ def command(sweep: str, out: Path, as_json: bool) -> None:
     info = results.info
     for line in info.notices:
         notice(line)
+    faulty = print_warnings(results)
     if as_json:
         counts = {"trials": info.planned, "done": info.done, "failed": info.failed}
         print_json({"name": info.name} | counts | {"report": report})
     else:
-        print_findings(results)
+        print_findings(results, report)
         click.echo(f"{info.done:,} of {info.planned:,} trials are done.\nReport: {report}")
-    sys.exit(0 if info.done == info.planned and not plan.problems else 1)
+    # While trials are missing, a contrast may match nothing through no fault of its own.
+    sys.exit(1 if not status_of(plan, store).complete else 2 if faulty else 0)

@@ -15,6 +15,9 @@ class ContrastSection(Section):
     where: Filter = {}
     expect: Literal["positive", "negative"] | None = None
 
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys([self.metric, *self.of, *self.minus, *self.where]))
+
 
 class PlotSection(Section):
     y: str
@@ -22,3 +25,10 @@ class PlotSection(Section):
     color: str | None = None
     panel: str | None = None
     where: Filter = {}
+
+    @property
+    def metric(self) -> str:
+        return self.y
+
+    def columns(self) -> list[str]:
+        return [name for name in (self.y, self.x, self.color, self.panel, *self.where) if name]

@@ -7,6 +7,8 @@ import pytest
 from scipy import stats
 
 from ray_imitation.analysis.claims import CLAIMS, decide, decide_claims
+from ray_imitation.analysis.claims.caveats import unranked_mixtures, untrained_experts
+from ray_imitation.analysis.tables.verdicts import by_study
 from ray_imitation.analysis.units import build_units
 from tests.support.generated_results import (
     SV,
@@ -17,7 +19,9 @@ from tests.support.generated_results import (
     rf,
 )
 
-EFFECT_CLAIMS = (2, 3, 4, 6, 8, 9, 10)  # claims 5 and 7 have tests of their own
+pytestmark = pytest.mark.sweep  # for their time
+
+EFFECT_CLAIMS = (2, 3, 4, 6, 8, 9, 10)  # the others have tests of their own
 
 
 def decision(sweep, number, **info):
@@ -41,13 +45,13 @@ def selecting(amount):
 
 
 def test_the_papers_effects_are_supported():
-    found = verdicts(paper_like(1, seeds=1, curves=False))
-    assert {found[number] for number in (1, *EFFECT_CLAIMS)} == {"supported"}
+    found = verdicts(paper_like(1, seeds=1, curves=False, ks=(2,)))
+    assert [number for number in (1, *EFFECT_CLAIMS) if found[number] != "supported"] == []
 
 
 def test_their_reverse_is_contradicted():
-    found = verdicts(paper_like(-1, seeds=1, curves=False))
-    assert {found[number] for number in EFFECT_CLAIMS} == {"contradicted"}
+    found = verdicts(paper_like(-1, seeds=1, curves=False, ks=(2,)))
+    assert [number for number in EFFECT_CLAIMS if found[number] != "contradicted"] == []
 
 
 def test_no_effect_is_inconclusive():
@@ -72,7 +76,7 @@ def test_no_effect_is_inconclusive():
         for k in (2, 3):
             sweep.add_trials(nested(names, k, 4), [SV, rf(0), rf(1)], values, role=role)
         sweep.add_trials([[name] for name in names], [SV, rf(0.1)], values, role=role)
-    assert set(verdicts(sweep.results()).values()) == {"inconclusive"}
+    assert set(list(verdicts(sweep.results()).values())[:10]) == {"inconclusive"}
 
 
 @pytest.mark.parametrize(("shift", "verdict"), [(0, "supported"), (-0.3, "contradicted")])
@@ -283,7 +287,7 @@ def test_a_partly_run_claim_says_what_is_missing():
     for role in ("sender", "receiver"):
         sweep.add_trials(alone, [SV], planted_values(sweep, 1), role=role)
     decided = decision(sweep, 8)
-    assert decided.verdict == "supported"
+    assert decided.verdict == "supported in part"
     assert decided.parts_not_run == ["Sender, RF", "Receiver, RF"]
 
 
@@ -301,3 +305,114 @@ def test_an_undefined_topsim_is_left_out_and_counted():
     (finding,) = decision(sweep, 2).findings
     assert finding.evidence.estimate.n == 9
     assert finding.notes == ["1 expert left out for lack of a value."]
+
+
+def test_three_pairs_are_too_few_experts_and_four_are_fragile():
+    for pairs, verdict, fragile in (
+        (3, "inconclusive", False),
+        (4, "supported", True),
+        (5, "supported", False),
+    ):
+        sweep = Sweep()
+        sweep.add_trials(nested(sweep.add_experts(10), 2, pairs), [SV, rf(0)], selecting(0.5))
+        decided = decision(sweep, 3)
+        assert (decided.verdict, decided.fragile) == (verdict, fragile)
+
+
+def test_the_smallest_k_decides_and_the_others_stand_beside_it():
+    sweep = Sweep()
+    names = sweep.add_experts(30)
+    sweep.add_trials(nested(names, 2, 4), [SV, rf(0)], selecting(0.5))
+    sweep.add_trials(nested(names, 3, 8), [SV, rf(0)], selecting(-0.2))
+    assert [each.value for each in everywhere(decision(sweep, 3))] == pytest.approx([0.5, -0.2])
+
+
+@pytest.mark.parametrize(
+    ("lacking", "statistic", "value"), [(0, "late_selection", 0.2), (1, "selection", 0.5)]
+)
+def test_late_selection_decides_if_every_trial_has_it(lacking, statistic, value):
+    sweep = Sweep()
+    rows = sweep.add_trials(nested(sweep.add_experts(8), 2, 4), [SV, rf(0)], selecting(0.5))
+    for row in rows[lacking:]:
+        row["late_selection"] = 0.4 * row["selection"]
+    (finding,) = decision(sweep, 3).findings
+    assert (finding.statistic, finding.evidence.estimate.value) == (statistic, pytest.approx(value))
+
+
+def test_imitators_at_chance_support_nothing():
+    sweep = Sweep()
+    names = sweep.add_experts(10)
+    guessing = {"max_accuracy": 0.15, "topsim_overshoot": -0.3}
+    sweep.add_trials([[name] for name in names], [SV, rf(0.1)], lambda row: guessing)
+    sweep.add_trials(nested(names, 2, 5), [SV, rf(0)], lambda row: selecting(0.5)(row) | guessing)
+    for number in (3, 9):
+        assert decision(sweep, number).verdict == "inconclusive"
+        assert "twice chance" in evidence_of(sweep, number)[0].reason
+
+
+def test_untrained_experts_and_mixtures_with_no_ranking_are_pointed_out():
+    sweep = Sweep()
+    names = sweep.add_experts(
+        4, topsim=[nan, nan, 0.3, 0.4], validation_object_accuracy=[0.1, 0.79, 0.8, 1]
+    )
+    sweep.add_trials([names[:2], names[2:], names[:1]], [SV])
+    assert untrained_experts(sweep.results()).detail.startswith("2 of 4")
+    assert unranked_mixtures(sweep.results()).headline == "There is no ranking in 1 mixture."
+
+
+def test_nearness_to_the_paper_is_by_ratios():
+    sweep = Sweep()
+    for vocab, length in ((6, 3), (12, 5)):
+        settings = {"agents": {"vocab_size": vocab, "message_length": length}}
+        sweep.add_experts(2, f"vocab_size={vocab}", settings=settings, prefix=f"v{vocab}-")
+    assert build_units(sweep.results()).main_set == "vocab_size=12"
+
+
+def test_trials_of_another_design_or_kept_for_their_result_are_not_pooled():
+    sweep = Sweep()
+    mixtures = nested(sweep.add_experts(8), 2, 4)
+    sweep.add_trials(mixtures, [SV, rf(0)], selecting(-0.5), probe_epochs=40)
+    sweep.add_trials(mixtures, [SV, rf(0)], selecting(0.5))
+    sweep.add_trials(mixtures, [rf(0.1)], selecting(0.9), kept_for_result=True)
+    decided = decision(sweep, 3, axes=("probe_epochs",))
+    assert [each.value for each in everywhere(decided)] == pytest.approx([0.5, -0.5])
+    assert "probe_epochs=40" in decided.elsewhere[0].conditions
+
+
+def test_claim_11_is_a_regression_on_the_pairs_gaps_and_can_be_had_for_each_study():
+    sweep = Sweep()
+    names = sweep.add_experts(24, ease_t99=list(np.random.default_rng(1).uniform(70, 140, 24)))
+    pairs = nested(names, 2, 12)
+    traits = {
+        name: np.array([row["topsim"], np.log(row["ease_t99"])])
+        for name, row in sweep.by_name.items()
+    }
+    x = np.array([traits[high] - traits[low] for low, high in pairs])
+    y = x @ [0.5, -1] + sweep.random.normal(0, 0.02, 12)
+    for at, pair in enumerate(pairs):
+        sweep.add_trials([pair], [SV, rf(0)], selecting(y[at]), study="old" if at < 6 else "new")
+    coefficients, (squares,), *_ = np.linalg.lstsq(x, y)
+    error = np.sqrt(squares / 10 * np.linalg.inv(x.T @ x)[1, 1])
+    (evidence,) = evidence_of(sweep, 11)
+    assert evidence.verdict == "supported"
+    assert (evidence.estimate.low, evidence.estimate.high) == pytest.approx(
+        stats.t.interval(0.95, 10, coefficients[1], error)
+    )
+    new = by_study(build_units(sweep.results())).frame.query("study == 'new'").set_index("claim")
+    assert list(new.loc[[3, 11], "estimate"]) == pytest.approx(
+        [y[6:].mean(), np.linalg.lstsq(x[6:], y[6:])[0][1]]
+    )
+
+
+def test_claim_12_is_the_lead_of_topsim_over_accuracy():
+    sweep = Sweep()
+    sweep.add_experts(
+        30, link=3, validation_object_accuracy=list(np.random.default_rng(1).uniform(0.9, 1, 30))
+    )
+    rho = sweep.results().experts.corr("spearman", numeric_only=True)[
+        "generalization_object_accuracy"
+    ]
+    assert decision(sweep, 12).verdict == "supported in part"
+    assert evidence_of(sweep, 12)[0].estimate.value == pytest.approx(
+        rho["topsim"] - rho["validation_object_accuracy"]
+    )

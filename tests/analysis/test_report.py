@@ -8,12 +8,13 @@ from math import nan
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.image import imread
 
 from ray_imitation.analysis.claims import decide_claims
 from ray_imitation.analysis.claims.caveats import remarks
 from ray_imitation.analysis.findings import findings
 from ray_imitation.analysis.publishing import assemble, write_report
-from ray_imitation.analysis.report.write import render_page
+from ray_imitation.analysis.report.write import render_page, write_folder
 from ray_imitation.analysis.results.frames import EXPERT_COLUMNS
 from ray_imitation.analysis.units import build_units
 from tests.support.generated_results import (
@@ -26,7 +27,7 @@ from tests.support.generated_results import (
     rf,
 )
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = [pytest.mark.filterwarnings("error"), pytest.mark.sweep]
 
 AWKWARD = "<b>$\\oops{$ & _中"
 BOTH = (SV, rf(0))
@@ -98,12 +99,23 @@ def page_of(results):
 
 def test_every_figure_and_table_of_the_paper_is_written(full):
     folder = full[1].parent
-    assert {path.name for path in folder.iterdir()} == {"report.html", "figures", "tables"}
+    assert {path.name for path in folder.iterdir()} == {
+        "report.html",
+        "figures",
+        "tables",
+        ".written.json",
+    }
     for name in PAPER_FIGURES:
         assert (folder / f"figures/figure_{name}.pdf").read_bytes().startswith(b"%PDF")
         assert (folder / f"figures/figure_{name}.png").read_bytes().startswith(b"\x89PNG")
+    # A column and a line of the ACL's style, at 200 dots an inch.
+    widths = [imread(folder / f"figures/{name}.png").shape[1] for name in ("headline", "figure_3")]
+    assert widths == [606, 1260]
     for name in ("1", "a1", "a2", "c1"):
         assert len(pd.read_csv(folder / f"tables/table_{name}.csv"))
+        assert f"\\label{{tab:table_{name}}}" in (folder / f"tables/table_{name}.tex").read_text(
+            "utf-8"
+        )
         assert "\\toprule" in (folder / f"tables/table_{name}.tex").read_text("utf-8")
         assert "| :--- |" in (folder / f"tables/table_{name}.md").read_text("utf-8")
 
@@ -119,7 +131,7 @@ def test_the_page_needs_no_network_and_its_links_lead_somewhere(full):
     html = full[1].read_text("utf-8")
     page = Page(html)
     assert "script" not in page.tags
-    assert sum(link.startswith("data:image/png") for link in page.links) == len(PAPER_FIGURES)
+    assert sum(link.startswith("data:image/png") for link in page.links) == len(PAPER_FIGURES) + 3
     for link in page.links:
         assert link.startswith("data:") or f'id="{link.removeprefix("#")}"' in html
     assert "not the paper's" not in page.text and "unfinished" not in page.text
@@ -143,7 +155,7 @@ def test_the_page_and_each_table_say_when_the_world_differs_or_trials_are_missin
 def test_odd_sweeps_get_a_report_without_false_verdicts(name):
     results = ODD_SWEEPS[name]()
     assert not re.search(r"\b(nan|inf|None)\b", page_of(results).text)
-    assert findings(results)
+    assert list(findings(results))
     verdicts = [each.verdict for each in decide_claims(build_units(results))[2:7]]
     assert set(verdicts) <= {"inconclusive", "not tested"}
 
@@ -164,7 +176,12 @@ def test_a_failure_leaves_the_earlier_report_whole(tmp_path):
     with pytest.raises(KeyError):
         write_report(replace(small(ks=()).results(), samples=pd.DataFrame()), tmp_path)
     assert (tmp_path / "report.html").read_bytes() == before
-    assert {path.name for path in tmp_path.iterdir()} == {"report.html", "figures", "tables"}
+    assert {path.name for path in tmp_path.iterdir()} == {
+        "report.html",
+        "figures",
+        "tables",
+        ".written.json",
+    }
     assert not list((tmp_path / "figures").iterdir())
 
 
@@ -188,22 +205,35 @@ def test_a_run_that_ends_on_a_swing_is_pointed_out():
     assert remark.startswith("In 1 trial, ")
 
 
-def test_findings_fit_a_terminal_and_give_the_weight_on_the_top_expert():
-    sweep = small(8, values=lambda row: {"selection": 0.6 * (row["objective"] == "reinforce")})
-    (_, followed), (_, claims) = findings(sweep.results())
-    assert followed[["objective", "n", "top weight", "selection"]].to_numpy().tolist() == [
-        ["RF λ=0", "3", "0.80", "0.60 [0.60, 0.60]"],
-        ["SV", "3", "0.50", "0.00 [0.00, 0.00]"],
+def test_findings_fit_a_terminal_and_give_untested_claims_one_line():
+    sweep = small(12, values=lambda row: {"selection": 0.6 * (row["objective"] == "reinforce")})
+    found = list(findings(sweep.results()))
+    followed, claims = tables = [table for _, table in found if table is not None]
+    assert followed[["objective", "n", "top weight"]].to_numpy().tolist() == [
+        ["RF λ=0", "3", "0.80"],
+        ["SV", "3", "0.50"],
     ]
-    assert claims["verdict"][2] == "supported"
-    for _, table in findings(paper_like(-1, seeds=1, curves=False, ks=(2, 3))):
+    assert "0.60 under reinforcement and 0.00 under supervision" in found[1][0]
+    assert found[2][0].endswith("is inconclusive: fewer than 8 experts.")
+    assert [int(claim.split()[0]) for claim in claims["claim"]] == [1, 2, 3, 6, 12]
+    assert found[-1][0].endswith("does not test: 4, 5, 7, 8, 9, 10, 11.")
+    for table in tables:
         widths = [max(len(name), *map(len, table[name])) for name in table]
         assert sum(widths) + 3 * len(widths) + 1 <= 80
 
 
+def test_only_languages_that_an_earlier_report_wrote_are_removed(tmp_path):
+    report, language = assemble(Sweep().results()), pd.DataFrame({"message": ["1 2"]})
+    write_folder(report, tmp_path, [("e00", language), ("e01", language)])
+    (tmp_path / "languages/mine.csv").write_text("message\n")
+    write_folder(report, tmp_path, [("e00", language)])
+    assert {path.name for path in (tmp_path / "languages").iterdir()} == {"e00.csv", "mine.csv"}
+
+
 def test_the_analysis_imports_nothing_heavy():
     code = (
-        "import sys, ray_imitation.analysis.findings; assert 'matplotlib' not in sys.modules;"
+        "import sys, ray_imitation.analysis.questions.columns; assert 'scipy' not in sys.modules;"
+        "import ray_imitation.analysis.findings; assert 'matplotlib' not in sys.modules;"
         "import ray_imitation.analysis.publishing;"
         "assert not {'torch', 'ray', 'mlflow'} & {*sys.modules}"
     )

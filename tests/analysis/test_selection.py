@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from ray_imitation.analysis.results.ease import epochs_to_reach, speed_of_learning
-from ray_imitation.analysis.results.selection import scaled_ranks, skewness
+from ray_imitation.analysis.results.ease import epochs_to_reach, frozen, speed_of_learning
+from ray_imitation.analysis.results.selection import against_shares, scaled_ranks, skewness
 from ray_imitation.analysis.results.statistics import STATISTICS
 from ray_imitation.game.weights import sender_weights
 
@@ -72,3 +72,18 @@ def test_ease():
     assert speed_of_learning(epochs, accuracy, None) == pytest.approx(2.69 / 4)
     assert speed_of_learning(epochs, accuracy, 2) == pytest.approx(0.95 / 2)
     assert math.isnan(speed_of_learning(epochs, accuracy, 5))
+    assert frozen(np.array([0.5, 0.9995, 0.7, 1])).tolist() == [0.5, 0.9995, 0.9995, 0.9995]
+    assert frozen(accuracy).tolist() == accuracy.tolist()
+
+
+def test_equal_values_share_a_rank_and_all_equal_have_none():
+    assert scaled_ranks(np.array([0.2, 0.2, 0.4])).tolist() == [-0.5, -0.5, 1]
+    assert scaled_ranks(np.array([math.nan, 0.1])).tolist() == [-1, 1]
+    assert np.isnan([scaled_ranks(np.full(2, each)) for each in (0.3, math.nan)]).all()
+
+
+def test_weights_in_proportion_to_the_shares_are_equal():
+    weights = np.array([[0.7, 0.3], [0.5, 0.5]])
+    np.testing.assert_allclose(
+        against_shares(weights, np.array([0.7, 0.3])), [[0.5, 0.5], [0.3, 0.7]]
+    )

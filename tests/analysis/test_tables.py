@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from ray_imitation.analysis import reference_values
-from ray_imitation.analysis.tables import agreement, ease, experts, selection, trends
+from ray_imitation.analysis.tables import agreement, ease, experts, selection, trends, winners
 from ray_imitation.analysis.units import build_units
 from tests.support.generated_results import SV, Sweep, nested, planted_values, rf
 
@@ -172,8 +172,50 @@ def test_tables_gain_a_column_for_a_setting_that_varies():
     for size in (64, 128):
         names = sweep.add_experts(4, f"hidden_size={size}", prefix=f"h{size}-", hidden_size=size)
         sweep.add_trials(nested(names, 2, 2), [SV], hidden_size=size)
-    units = build_units(sweep.results(axes=("hidden_size",), measures=("hidden_size",)))
+    units = build_units(sweep.results(axes=("hidden_size",)))
     table = selection.selection(units)
     assert list(table.frame["hidden_size"]) == [64, 128]
     assert list(table.display["setting"]) == [f"hidden_size={n}, 200 epochs" for n in (64, 128)]
     assert set(experts.table_a1(units).frame["n"]) == {4}
+
+
+def test_the_trait_that_picks_the_winner_keeps_its_slope_when_topsim_is_held_constant():
+    sweep = Sweep()
+    time = 100 - 10 * np.linspace(-1, 1, 20) + np.random.default_rng(1).normal(0, 5, 20)
+    names = sweep.add_experts(20, ease_t99=list(time))
+
+    def values(row):
+        low, high = (sweep.by_name[name]["ease_t99"] for name in row["mixture"].split("+"))
+        return {"selection": -0.02 * (high - low)}
+
+    sweep.add_trials(nested(names, 2, 10), [rf(0)], values)
+    units = build_units(sweep.results())
+    row = row_of(winners.traits(units), measure="ease_t99")
+    slope = -0.04 * time.std(ddof=1)
+    assert (row["alone"], row["given_topsim"], row["topsim_given_it"]) == pytest.approx(
+        (slope, slope, 0)
+    )
+    assert row_of(winners.traits(units), measure="topsim")["alone_low"] > 0
+    best = row_of(winners.by_expert(units), expert="e19")
+    lead = (time[19] - time[0]) / 2
+    assert (best["lead_ease_t99"], best["attractiveness"]) == pytest.approx(
+        (lead, -0.04 * lead), abs=1e-3
+    )
+
+
+def test_ease_is_a_column_of_the_experts(ease_results):
+    trials = ease_results.trials.query("role == 'sender' and objective == 'supervised'")
+    expected = trials.groupby("mixture")[["t99", "sol"]].mean()
+    np.testing.assert_allclose(ease_results.experts[["ease_t99", "ease_sol"]], expected)
+
+
+def test_one_run_is_not_two_seeds_and_later_generations_keep_their_ease():
+    sweep = Sweep()
+    alone = [[name] for name in sweep.add_experts(8)]
+    sweep.add_trials(alone, [SV], lambda row: {"sol": row["topsim"]}, generation=2)
+    for row in sweep.add_trials(alone, [SV], lambda row: {"sol": row["topsim"]}, generation=2):
+        row["trial"] += "/with topsim followed"
+    sweep.rows["experts"].clear()  # they stand for imitators of the generation before
+    units = build_units(sweep.results())
+    assert row_of(ease.ease_summary(units), ease="sol")["runs"] == 8
+    assert row_of(ease.table_1(units), ease="sol")["spearman"] == pytest.approx(1)

@@ -17,6 +17,7 @@ from ray_imitation.analysis.results.frames import (
     SweepInfo,
 )
 from ray_imitation.analysis.results.statistics import statistics_with
+from ray_imitation.analysis.results.traits import with_ease
 from ray_imitation.store.plan import PlannedExpertSet
 
 TRIAL_COLUMNS = (*DESIGN_COLUMNS, *(each.name for each in statistics_with([0.99, 0.9])))
@@ -137,11 +138,13 @@ class Sweep:
                 "generation": 1,
                 "rank_by": "topsim",
                 "seconds": 1.0,
+                "kept_for_result": False,
+                "chance": 0.1,
             } | columns
             identity = [
                 value
                 for name, value in row.items()
-                if name not in ("study", "rule", "rank_by", "mixture")
+                if name not in ("study", "rule", "rank_by", "mixture", "kept_for_result")
             ]
             row["trial"] = "/".join(map(str, [*identity, *sorted(members)]))
             self._finish(row, members, values or (lambda row: {}))
@@ -166,7 +169,10 @@ class Sweep:
         row |= {
             "min_accuracy": accuracies.min(),
             "mean_accuracy": accuracies.mean(),
+            "max_accuracy": accuracies.max(),
             "unmatched": 0.0,
+            "experts_topsim": topsims.mean(),
+            "lowest_topsim": topsims.min(),
         }
         if k > 1:
             deviations = np.arange(k) - weights @ np.arange(k)
@@ -176,11 +182,19 @@ class Sweep:
             row["skew"] = weights @ deviations**3 / (weights @ deviations**2) ** 1.5
             row["topsim_gain"] = weights @ topsims - topsims.mean()
         if row["role"] == "sender":
-            row |= {"imitator_topsim": weights @ topsims, "distinct_messages": 5200}
+            row |= {"imitator_topsim": weights @ topsims, "distinct_messages": 5200, "copied": 0.5}
             self._speak(row["trial"])
         row |= planted
         for rank, name in enumerate(members):
-            cells = (name, rank, topsims[rank], ranked[rank], weights[rank], accuracies[rank])
+            cells = (
+                name,
+                rank,
+                topsims[rank],
+                ranked[rank],
+                weights[rank],
+                accuracies[rank],
+                np.nan,
+            )
             self.rows["weights"].append(
                 (row["trial"], row["study"], *cells, len(self.rows["trials"]))
             )
@@ -194,6 +208,8 @@ class Sweep:
         finals = [("accuracy", name, value) for name, value in accuracies.items()]
         if row["role"] == "sender":
             finals.append(("topsim", "", row["imitator_topsim"]))
+        if row["k"] > 1:
+            finals.append(("selection", "", row["selection"]))
         for metric, expert, final in finals:
             self.rows["curves"] += [
                 (row["trial"], metric, expert, epoch, 0.1 + (final - 0.1) * share)
@@ -208,7 +224,9 @@ class Sweep:
             ]
 
     def results(self, **info):
-        extra = {"experts": info.get("measures", ()), "trials": info.get("axes", ())}
+        axes = info.get("axes", ())
+        of_experts = [name for name in axes if any(name in row for row in self.rows["experts"])]
+        extra = {"experts": [*info.get("measures", ()), *of_experts], "trials": axes}
         columns = (EXPERT_COLUMNS, TRIAL_COLUMNS, WEIGHT_COLUMNS, CURVE_COLUMNS, SAMPLE_COLUMNS)
         frames = {
             name: pd.DataFrame(rows, columns=[*names, *extra.get(name, ())])
@@ -218,9 +236,10 @@ class Sweep:
             frames[name]["population"] = frames[name]["expert_set"]
         count = len(frames["experts"]) + frames["trials"]["trial"].nunique()
         defaults = {"name": "generated", "planned": count, "done": count}
-        return Results(
+        results = Results(
             **frames, info=SweepInfo(expert_sets=tuple(self.expert_sets), **defaults | info)
         )
+        return with_ease(results)
 
 
 def planted_values(sweep, effect):

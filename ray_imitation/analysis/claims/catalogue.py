@@ -125,4 +125,30 @@ CLAIMS = (
         parts=("lowest accuracy, SV − RF",),
         gather=on_mixtures.multilingual,
     ),
+    Claim(
+        11,
+        "Ease of imitation explains the selection",
+        short_title="Ease explains selection",
+        where="Sections 4, 5",
+        rule="Selection, RF − SV, is fitted to a pair's gaps in topsim and in the log of a "
+        "supervised Sender's T at 99%, with no constant. The slope on the second is below 0.",
+        needs=f"Senders that imitate pairs {_BOTH}, and the experts' `ease_t99`",
+        parts=("slope on log T",),
+        gather=on_mixtures.ease,
+        needs_topsim_ranking=True,
+    ),
+    Claim(
+        12,
+        "Topsim predicts better than the expert's accuracy does",
+        short_title="Topsim beats accuracy",
+        where="Section 4, appendix A.3",
+        rule="Topsim's ρ minus validation accuracy's is above 0, for generalization and each SOL.",
+        interval="bootstrap, over experts",
+        needs="experts with a validation accuracy",
+        parts=(
+            "generalization",
+            *(f"SOL, {role}, {arm}" for role in ("Sender", "Receiver") for arm in ("SV", "RF")),
+        ),
+        gather=on_experts.lead_over_accuracy,
+    ),
 )

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 from ray_imitation.analysis.reference_values import differences_from_paper, has_paper_world
 from ray_imitation.analysis.results.aggregate import Units
+from ray_imitation.analysis.results.frames import Results
 from ray_imitation.analysis.wording import counted
 
 LARGE_SWING = 0.1  # of accuracy
+LEAST_ACCURACY = 0.8  # of an expert that has learned
 
 
 @dataclass(frozen=True)
@@ -38,12 +40,43 @@ def caveats(units: Units) -> list[Caveat]:
         else:
             advice = "The verdicts are about this world; published values are only for orientation."
             found.append(Caveat("This is not the paper's world.", f"{advice} {differences}."))
-    return found
+    return [*found, untrained] if (untrained := untrained_experts(units.results)) else found
+
+
+def untrained_experts(results: Results) -> Caveat | None:
+    accuracy = results.experts["validation_object_accuracy"].dropna()
+    if (low := accuracy[accuracy < LEAST_ACCURACY]).empty:
+        return None
+    return Caveat(
+        "Some experts did not learn the game.",
+        f"{len(low)} of {len(accuracy)} have a validation accuracy under {LEAST_ACCURACY} (the "
+        f"lowest is {low.min():.2f}), so their languages say little. Try more `experts.epochs`.",
+    )
+
+
+def unranked_mixtures(results: Results) -> Caveat | None:
+    values = (
+        results.weights["rank_value"].astype(float).round(12).groupby(results.weights["trial_row"])
+    )
+    alike = (values.nunique(dropna=False) == 1) & (values.size() > 1)
+    if not (
+        count := results.trials["mixture"][
+            alike.reindex(results.trials.index, fill_value=False)
+        ].nunique()
+    ):
+        return None
+    return Caveat(
+        f"There is no ranking in {counted(count, 'mixture')}.",
+        "The experts' values are all equal or all undefined, so selection is undefined there, and "
+        "left out of verdicts.",
+    )
 
 
 def remarks(units: Units) -> list[str]:
     """Those that bear on some numbers."""
     found = list(units.results.info.notices)
+    if unranked := unranked_mixtures(units.results):
+        found.append(f"{unranked.headline} {unranked.detail}")
     if (sets := len(units.results.info.expert_sets)) > 1:
         found.append(
             f"The sweep has {sets} sets of experts. The claims are decided on "
@@ -58,7 +91,7 @@ def remarks(units: Units) -> list[str]:
             f"Topsim is undefined for {counted(undefined, 'expert')}. Such an expert ranks lowest "
             "in a mixture, and is left out of correlations and slopes."
         )
-    if unmatched := int(units.trials.loc[units.trials["k"] > 1, "selection"].isna().sum()):
+    if unmatched := int(units.trials.loc[units.trials["k"] > 1, "entropy"].isna().sum()):
         found.append(
             f"Selection is undefined, and left out, in {counted(unmatched, 'trial')} whose "
             "imitator matched no expert."
@@ -66,8 +99,8 @@ def remarks(units: Units) -> list[str]:
     if unsettled := _unsettled_trials(units):
         found.append(
             f"In {counted(unsettled, 'trial')}, the imitator's last accuracy on an expert is more "
-            f"than {LARGE_SWING} from its median over the last fifth of training. Weights are "
-            "those of the last epoch, so look at the curves before you read much into one run."
+            f"than {LARGE_SWING} from its median over the last fifth of training. The tables' "
+            "weights are the last epoch's, so look at the curves before you read much into one run."
         )
     return found
 

@@ -1,7 +1,8 @@
 """Which of a claim's findings decide it. No choice here looks at an outcome."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from ray_imitation.analysis.results.aggregate import Units
 from ray_imitation.analysis.results.grouping import Setting
@@ -21,6 +22,7 @@ class Finding:
     objective_options: str = ""
     notes: Sequence[str] = ()
     details: Mapping[str, Estimate] = field(default_factory=dict)  # shown, but decide nothing
+    statistic: str = ""  # `late_selection` or `selection`, where there is that choice
 
     @property
     def conditions(self) -> str:
@@ -56,7 +58,20 @@ class Decision:
             return Verdict.NOT_TESTED
         if Verdict.CONTRADICTED in verdicts:
             return Verdict.CONTRADICTED
-        return Verdict.SUPPORTED if verdicts == {Verdict.SUPPORTED} else Verdict.INCONCLUSIVE
+        if Verdict.INCONCLUSIVE in verdicts:
+            return Verdict.INCONCLUSIVE
+        return Verdict.SUPPORTED_IN_PART if self.parts_not_run else Verdict.SUPPORTED
+
+    @cached_property
+    def fragile(self) -> bool:
+        """Whether leaving out one expert changes the verdict."""
+        for expert in set().union(*(each.evidence.experts for each in self.findings)):
+            fewer = (
+                replace(each, evidence=each.evidence.without(expert)) for each in self.findings
+            )
+            if replace(self, findings=tuple(fewer)).verdict != self.verdict:
+                return True
+        return False
 
     @property
     def parts_not_run(self) -> list[str]:

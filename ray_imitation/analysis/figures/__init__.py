@@ -4,12 +4,15 @@ from collections.abc import Callable
 from functools import partial
 from math import inf
 
-from ray_imitation.analysis.figures import curves, languages, trends, weights
+from ray_imitation.analysis.figures import curves, languages, main_claim, trends, weights
 from ray_imitation.analysis.report.plot import Plot
 from ray_imitation.analysis.results.aggregate import Units
 
 # A builder returns None where the sweep has no trials for its figure.
 FIGURES: dict[str, Callable[[Units], Plot | None]] = {
+    "headline": main_claim.headline,
+    "selection_by_epoch": main_claim.selection_by_epoch,
+    "traits": main_claim.traits,
     "figure_2": partial(weights.bars, "2", "sender", (2, 3)),
     "figure_3": partial(weights.shapes, "3", "sender", (2, 3)),
     "figure_4": trends.figure_4,

@@ -29,7 +29,8 @@ def bars(figure: str, role: str, sizes: tuple[int, float], units: Units) -> Plot
         if len(others):
             beside_error_bar = others["x"] + 0.22 * width
             series.append(Series("dots", beside_error_bar, others[column], label="other mixtures"))
-        guides = [(1 / k, plot.GUIDE)] if column == "weight" else []
+        shares = weights["share"].astype(float).fillna(1 / k).unique() if column == "weight" else []
+        guides = [(share, plot.GUIDE) for share in shares]
         limits = (0, 1.04 if k < 4 or column == "accuracy" else None)
         panel = Panel("", "", column, series, list(map(str, conditions)), guides, limits)
         heading = f"k = {k}, {setting}, {choices.seeds_text(lead)}"
@@ -38,7 +39,7 @@ def bars(figure: str, role: str, sizes: tuple[int, float], units: Units) -> Plot
         f"Figure {figure}. A {name_of(role)}'s {column} on each expert",
         f"Bars: {choices.LEAD_MIXTURE}, ± 1 standard deviation over seeds. Experts run from the "
         "lowest-ranked (light, left) to the highest (dark, right). Circles: each other mixture's "
-        "mean, by rank. A dotted line marks equal weights.",
+        "mean, by rank. A dotted line marks an expert's share of the loss.",
         rows,
     )
 

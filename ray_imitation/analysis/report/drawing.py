@@ -15,7 +15,8 @@ from matplotlib.ticker import MaxNLocator
 
 from ray_imitation.analysis.report.plot import Panel, Plot, Series, Strip
 
-WIDTH, STRIP_HEIGHT = 7.0, 2.2  # inches
+# Inches: a column and the whole line of a two-column paper in the ACL's style.
+COLUMN_WIDTH, LINE_WIDTH, STRIP_HEIGHT = 3.03, 6.3, 2.3
 CHARACTERS_PER_INCH = 13
 # A shorter axis would make 0.9999 look far from 1.
 LEAST_Y_SPAN = 0.1
@@ -33,6 +34,7 @@ _STYLE: dict[str, Any] = {
     "legend.fontsize": 7.5,
     "legend.title_fontsize": 7.5,
     "legend.frameon": False,
+    "legend.columnspacing": 1,
     "lines.linewidth": 1.2,
     "lines.markersize": 4,
 }
@@ -47,12 +49,14 @@ def save_plot(plot: Plot, stem: Path) -> None:
 
 
 def draw(plot: Plot) -> Figure:
+    narrow = all(len(row.panels) == 1 and len(row.panels[0].categories) <= 4 for row in plot.rows)
+    width = COLUMN_WIDTH if narrow else LINE_WIDTH
     with _styled():
-        figure = Figure(figsize=(WIDTH, STRIP_HEIGHT * len(plot.rows)), layout="constrained")
+        figure = Figure(figsize=(width, STRIP_HEIGHT * len(plot.rows)), layout="constrained")
         for strip, (area,) in zip(
             plot.rows, figure.subfigures(len(plot.rows), squeeze=False), strict=True
         ):
-            _draw_strip(area, strip, WIDTH)
+            _draw_strip(area, strip, width)
     return figure
 
 
@@ -85,9 +89,15 @@ def _draw_strip(area: SubFigure, strip: Strip, width: float) -> None:
             [_wrapped(label, 1.8) for label in handles],
             _wrapped(strip.legend_title, 1.8),
         )
-        row[-1].legend(
-            handles.values(), labels, title=title, loc="upper left", bbox_to_anchor=(1, 1)
-        )
+        if width == COLUMN_WIDTH:
+            columns = max(1, 40 // (7 + max(map(len, labels))))
+            area.legend(
+                handles.values(), labels, title=title, loc="outside lower center", ncols=columns
+            )
+        else:
+            row[-1].legend(
+                handles.values(), labels, title=title, loc="upper left", bbox_to_anchor=(1, 1)
+            )
 
 
 def _label(axes: Axes, panel: Panel, width: float) -> None:

@@ -14,7 +14,7 @@ Cells = dict[str, Any]  # a row. A Setting, a Condition or an Estimate is severa
 
 # Columns that say what a row is. Those that a table has are shown first.
 _KEYS = ("setting", "study", "role", "k", "condition", "mixture", "ease", "measure", "outcome")
-_NAMED = ("role", "ease", "measure", "outcome", "metric")
+_NAMED = ("role", "ease", "measure", "outcome", "metric", "statistic")
 _DIGITS = {
     "topsim_gain": 3,
     "rank_spread": 3,
@@ -35,12 +35,17 @@ class Table:
 
 
 def table_of(
-    title: str, caption: str, rows: Sequence[Cells], shown: Iterable[str], digits: int = 2
+    title: str,
+    caption: str,
+    rows: Sequence[Cells],
+    shown: Iterable[str],
+    digits: int = 2,
+    keys: Sequence[str] = _KEYS,
 ) -> Table | None:
     """None if there are no rows. A setting that all rows share goes into the caption."""
     if not rows:
         return None
-    columns = dict.fromkeys([*(key for key in _KEYS if key in rows[0]), *shown])
+    columns = dict.fromkeys([*(key for key in keys if key in rows[0]), *shown])
     if len(settings := {str(row.get("setting", "")) for row in rows}) == 1:
         columns.pop("setting", None)
         caption += f" Setting: {setting}." if (setting := settings.pop()) else ""
@@ -63,6 +68,8 @@ def _columns(name: str, cell: object) -> Cells:
 def _text(column: str, cell: object, digits: int) -> str:
     if isinstance(cell, Estimate):
         return with_interval(cell, digits, getattr(cell, "stars", ""))
+    if isinstance(cell, bool):
+        return "yes" if cell else ""
     if isinstance(cell, float):
         return number(cell, _DIGITS.get(column, digits))
     return "" if cell is None else name_of(str(cell)) if column in _NAMED else str(cell)

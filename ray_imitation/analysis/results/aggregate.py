@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ray_imitation.analysis.results.frames import EXPERT_MEASURES, Results
+from ray_imitation.analysis.results.frames import DESIGN_COLUMNS, EXPERT_MEASURES, Results
 from ray_imitation.analysis.results.grouping import AxisValue, Condition, Setting
 from ray_imitation.analysis.results.selection import scaled_ranks
 from ray_imitation.analysis.results.statistics import statistics_with, time_to_reach
@@ -42,7 +42,8 @@ def aggregate(results: Results, main_set: str = "") -> Units:
     experts["setting"] = [Setting(name, axes=next(axes)) for name in experts["expert_set"]]
     experts["members"] = [(name,) for name in experts["expert"]]
 
-    trials = _distinct(keyed_trials(results), sets)
+    trials = keyed_trials(results)
+    trials = _distinct(trials[~trials["kept_for_result"]], sets)
     statistics = [each.name for each in statistics_with(info.thresholds)]
     times = list(dict.fromkeys(time_to_reach(each).name for each in info.thresholds))
     trials = trials.assign(**{f"{time}_censored": np.isinf(trials[time]) for time in times})
@@ -56,9 +57,8 @@ def aggregate(results: Results, main_set: str = "") -> Units:
     means[times] = means[times].mask(groups[times].max().eq(np.inf).to_numpy(), np.inf)
     # The prefix keeps a plug-in measure called `k` or `sol` apart from the trials' own columns.
     traits = experts.set_index("expert")[measures].add_prefix("expert_")
-    ease = (
-        means[means["k"] == 1].astype({"mixture": object}).join(traits, on="mixture", how="inner")
-    )
+    ease = means[means["k"] == 1].astype({"mixture": object}).join(traits, on="mixture")
+    ease["expert_topsim"] = ease["experts_topsim"]  # known for the experts of later generations too
     return Units(results, main_set, experts, trials, means[means["k"] > 1], ease, times, measures)
 
 
@@ -68,6 +68,8 @@ def keyed_trials(results: Results) -> pd.DataFrame:
     trials = _as_numbers(results.trials, [s.name for s in statistics_with(info.thresholds)])
     for time in map(time_to_reach, info.thresholds):
         trials[time.name] = trials[time.name].fillna(np.inf).where(trials["k"] == 1)
+    trials["kept_for_result"] = trials["kept_for_result"].astype(bool)
+    trials["rank_by"] = trials["rank_by"].mask(trials["k"] == 1, "topsim")
     weights = results.weights.sort_values("rank").groupby("trial_row")
     trials["members"] = weights["expert"].agg(tuple)
     trials["ranks"] = weights["rank_value"].agg(lambda v: tuple(scaled_ranks(v.to_numpy(float))))
@@ -79,7 +81,11 @@ def keyed_trials(results: Results) -> pd.DataFrame:
         if name in results.experts or name.startswith("imitator_")
         if named[name].nunique(dropna=False).le(1).all()
     ]
-    axes, rows = _axis_values(trials, info.axes, implied), trials.to_dict("records")
+    equal = weights["share"].count().reindex(trials.index) == 0
+    # Equal shares are no departure from a study that names none.
+    plain = {name: trials[name].mask(equal) for name in ("shares", "top_share") if name in trials}
+    axes = _axis_values(trials.assign(**plain), info.axes, implied)
+    rows = trials[list(DESIGN_COLUMNS)].to_dict("records")
     trials["setting"] = [
         Setting(
             *(row["expert_set"], row["variant"], row["generation"]),
@@ -90,9 +96,15 @@ def keyed_trials(results: Results) -> pd.DataFrame:
         )
         for row in rows
     ]
-    coeffs = [None if np.isnan(each) else each for each in trials["entropy_coeff"]]
-    conditions = map(Condition, trials["objective"], coeffs, trials["objective_options"])
-    return trials.assign(condition=list(conditions))
+    return trials.assign(condition=conditions_of(trials))
+
+
+def conditions_of(frame: pd.DataFrame) -> list[Condition]:
+    columns = frame.reindex(columns=["objective", "entropy_coeff", "objective_options"])
+    return [
+        Condition(str(objective), None if pd.isna(coeff) else coeff, "" if pd.isna(rest) else rest)
+        for objective, coeff, rest in columns.to_numpy(object)
+    ]
 
 
 def _axis_values(
@@ -121,6 +133,7 @@ def _distinct(trials: pd.DataFrame, sets: list[str]) -> pd.DataFrame:
             "length": -trials["epochs"],
         }
     ).join(trials[["k", "condition", "mixture", "seed", "evaluate_every"]])
+    order["lacks"] = trials[["late_selection", "topsim_overshoot"]].isna().sum(axis=1)
     trials = trials.loc[order.sort_values(list(order)).index].drop_duplicates(["setting", "trial"])
-    # Evaluating more often gives a trial a new id, but it is the same run, not a further seed.
-    return trials[~trials.duplicated([*CELL, "members", "seed"]) | (trials["k"] == 1)]
+    # Measuring more gives a trial a new id, but it is the same run, not a further seed.
+    return trials.drop_duplicates([*CELL, "members", "seed"])

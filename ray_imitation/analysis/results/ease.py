@@ -23,3 +23,9 @@ def speed_of_learning(epochs: NDArray[Any], accuracy: NDArray[Any], cutoff: int 
         return math.nan
     knots = np.append(epochs[epochs < end], end)
     return float(np.trapezoid(np.interp(knots, epochs, accuracy), knots) / end)
+
+
+def frozen(accuracy: NDArray[Any], stop: float = 0.999) -> NDArray[Any]:
+    """The curve as if training had ended on reaching `stop`."""
+    reached = np.maximum.accumulate(accuracy) >= stop
+    return np.where(reached, accuracy[reached.argmax()], accuracy)

@@ -1,14 +1,24 @@
 """A sweep's finished trials as tables. docs/results.md describes every column."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import pandas as pd
 from pydantic import JsonValue
 
+from ray_imitation.spec.questions import ContrastSection, PlotSection
+from ray_imitation.spec.sections import validated
 from ray_imitation.spec.trials import Scalar
 from ray_imitation.store.plan import PlannedExpertSet
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Wanted = Mapping[str, Scalar | list[Scalar]]  # the values to keep, by column
 
 EXPERT_MEASURES = (
     *("topsim", "posdis", "bosdis", "context_independence", "symbol_entropy", "distinct_messages"),
@@ -21,24 +31,29 @@ EXPERT_MEASURES = (
 # `expert_set` is "" if there is one, else as in "hidden_size=64". `population` is its old name.
 EXPERT_COLUMNS = (
     *("expert", "population", "source", "trial", "seed", *EXPERT_MEASURES),
-    *("undefined", "expert_set"),
+    *("undefined", "expert_set", "position_entropy", "ease_t99", "ease_sol"),
 )
 
 # What a trial is. Its statistics follow these, and then the columns in `SweepInfo`.
 DESIGN_COLUMNS = (
     *("trial", "study", "population", "role", "objective", "entropy_coeff", "objective_options"),
     *("variant", "k", "rule", "mixture", "seed", "epochs", "evaluate_every", "generation"),
-    *("rank_by", "expert_set"),
+    *("rank_by", "expert_set", "kept_for_result"),
 )
 
+# `share` is NaN where the shares are equal.
 # `trial_row` is the index in `trials`: a study can list one trial under two mixtures.
 WEIGHT_COLUMNS = (
     *("trial", "study", "expert", "rank", "topsim", "rank_value", "weight", "accuracy"),
-    "trial_row",
+    *("share", "trial_row"),
 )
 
+# A row for each population trial and round. Its settings and measures follow these.
+ROUND_COLUMNS = ("trial", "study", "seed", "objective", "round")
+
 # Metrics: `accuracy` (an imitator against `expert`), `topsim` (an imitator Sender, on the sample),
-# `loss`, and for expert trials `validation_object_accuracy` and `validation_attribute_accuracy`.
+# `loss`, `selection` (`selection_by_COLUMN` where a second study ranks the trial by that column),
+# and for expert trials `validation_object_accuracy` and `validation_attribute_accuracy`.
 # `expert` is "" except for `accuracy`. Epoch 0 is the untrained agent.
 CURVE_COLUMNS = ("trial", "metric", "expert", "epoch", "value")
 
@@ -66,6 +81,9 @@ class SweepInfo:
     measures: tuple[str, ...] = ()  # plug-in columns of `experts`
     axes: tuple[str, ...] = ()  # further columns of `trials`: the settings that vary
     options: tuple[str, ...] = ()  # and those for the objectives' options
+    round_design: tuple[str, ...] = ()  # the columns of `rounds` that say what a population is
+    contrasts: dict[str, ContrastSection] = field(default_factory=dict)
+    plots: dict[str, PlotSection] = field(default_factory=dict)
     core_seconds: float = 0.0
     provenance: dict[str, list[str]] = field(default_factory=dict)  # "processor": distinct values
     notices: tuple[str, ...] = ()
@@ -84,6 +102,38 @@ class Results:
     curves: pd.DataFrame
     samples: pd.DataFrame
     info: SweepInfo
+    rounds: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=ROUND_COLUMNS))
+
+    def contrast(
+        self,
+        metric: str,
+        of: Wanted,
+        minus: Wanted | None = None,
+        where: Wanted | None = None,
+        expect: str | None = None,
+    ) -> pd.DataFrame:
+        """As an entry under `contrasts`: the rows that it would have in contrasts.csv."""
+        from ray_imitation.analysis.questions.table import contrast_rows
+        from ray_imitation.analysis.report.table import frame_of
+
+        written = {"metric": metric, "of": of, "minus": minus, "where": where, "expect": expect}
+        asked = validated(ContrastSection, written)
+        return frame_of(contrast_rows(self, metric, asked, "contrast"))
+
+    def plot(
+        self,
+        y: str,
+        x: str,
+        color: str | None = None,
+        panel: str | None = None,
+        where: Wanted | None = None,
+    ) -> Figure:
+        """As an entry under `plots`."""
+        from ray_imitation.analysis.questions.plots import plot_for
+        from ray_imitation.analysis.report.drawing import draw
+
+        written = {"y": y, "x": x, "color": color, "panel": panel, "where": where}
+        return draw(plot_for(self, validated(PlotSection, written)))
 
 
 def option_columns(options: Mapping[str, JsonValue], taken: Container[str]) -> dict[str, Scalar]:

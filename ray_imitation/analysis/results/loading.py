@@ -1,6 +1,7 @@
 """From the store to tables. Reads the stored plan, and so runs no plug-in."""
 
 import os
+import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
@@ -12,7 +13,9 @@ from ray_imitation.analysis.results import frames as results
 from ray_imitation.analysis.results.frames import option_columns
 from ray_imitation.analysis.results.outcomes import Outcomes
 from ray_imitation.analysis.results.selection import Floats
+from ray_imitation.analysis.results.traits import with_ease
 from ray_imitation.game.world import training_objects
+from ray_imitation.metrics.summary import position_entropy
 from ray_imitation.spec.components import OBJECTIVE, options_of
 from ray_imitation.spec.plugin_code import PluginCode
 from ray_imitation.spec.reading import SweepSource
@@ -21,6 +24,7 @@ from ray_imitation.store.folder import Store
 from ray_imitation.store.plan import Plan, PlannedExpert, PlannedTrial, teacher_record
 from ray_imitation.store.plans import load_plan
 from ray_imitation.store.records import Curves, Record
+from ray_imitation.store.status import done_records, status_of
 
 SAMPLE_OBJECTS = 4
 _PROVENANCE = ("processor", "device", "backend", "ray_imitation", "python", "torch", "numba")
@@ -29,9 +33,12 @@ _PROVENANCE = ("processor", "device", "backend", "ray_imitation", "python", "tor
 def load_results(
     sweep: SweepSource = "quick", out: str | os.PathLike[str] = "runs"
 ) -> results.Results:
-    """A sweep's finished trials, as DataFrames: `.experts`, `.trials`, `.weights`, `.curves`."""
+    """A sweep's finished trials, as DataFrames: `.experts`, `.trials`, `.curves` and others."""
     store = Store(os.fspath(out))
-    return results_of(load_plan(sweep, store), store)
+    plan = load_plan(sweep, store)
+    for line in status_of(plan, store).warnings():
+        warnings.warn(line, stacklevel=2)
+    return results_of(plan, store)
 
 
 def results_of(plan: Plan, store: Store) -> results.Results:
@@ -42,7 +49,8 @@ def results_of(plan: Plan, store: Store) -> results.Results:
         tables.add_trial(trial)
     info, statistics = _info(plan, store, tables), [s.name for s in tables.outcomes.statistics]
     extra = [name for expert in plan.experts for name in expert.columns]
-    return results.Results(
+    extra += ["mean_length"] * any("mean_length" in row for row in tables.experts)
+    frames = results.Results(
         _frame(tables.experts, [*results.EXPERT_COLUMNS, *extra]),
         _frame(tables.trials, [*results.DESIGN_COLUMNS, *statistics, *info.axes, *info.options]),
         _frame(tables.weights, results.WEIGHT_COLUMNS),
@@ -50,6 +58,7 @@ def results_of(plan: Plan, store: Store) -> results.Results:
         _frame(tables.samples, results.SAMPLE_COLUMNS),
         info,
     )
+    return with_ease(frames)
 
 
 class _Tables:
@@ -62,7 +71,8 @@ class _Tables:
         self.weights: list[Mapping[str, Scalar]] = []
         self.samples: list[Mapping[str, Scalar]] = []
         self.curves: dict[tuple[str, str, str], tuple[Floats, Floats]] = {}
-        self.done: dict[str, Record] = {}
+        self.done = done_records(plan, store)
+        self.rankings: dict[str, Scalar] = {}  # the first that each trial was listed under
         self.missing: Counter[str] = Counter(plan.waiting_by_study)
 
     def add_expert(self, expert: PlannedExpert) -> None:
@@ -70,22 +80,22 @@ class _Tables:
         if record is None:
             self.missing["experts"] += 1
             return
+        messages = self.outcomes.messages_of(record)
         undefined = record.summary.undefined | expert.undefined
         self.experts.append(
-            {"seed": record.spec.seed}
+            {"seed": record.spec.seed, "position_entropy": position_entropy(messages)}
             | record.summary.values
             | expert.columns
             | {"expert": expert.name, "source": expert.source, "trial": expert.trial}
             | dict.fromkeys(("expert_set", "population"), expert.expert_set)
             | {"undefined": "; ".join(f"{name}: {why}" for name, why in undefined.items())}
         )
-        self._add_samples(expert.name, record, self.outcomes.messages_of(record))
+        self._add_samples(expert.name, record, messages)
         if expert.source == "trained":
-            self.done[record.id] = record
             self._add_curves(record, record.curves())
 
     def add_trial(self, trial: PlannedTrial) -> None:
-        record, members = self.store.get(trial.trial), self.plan.mixtures[trial.mixture]
+        record, members = self.done.get(trial.trial), self.plan.mixtures[trial.mixture]
         outcome = record and self.outcomes.of(record, members)
         if not record or not outcome:
             self.missing[trial.study] += 1
@@ -97,19 +107,23 @@ class _Tables:
                 keys
                 | {"expert": member.name, "rank": rank, "trial_row": len(self.trials)}
                 | {"topsim": member.topsim, "rank_value": member.rank_value}
-                | {"weight": outcome.weights[rank], "accuracy": accuracy[-1]}
+                | {"weight": outcome.weights[rank], "accuracy": accuracy[-1], "share": member.share}
             )
             self.curves[record.id, "accuracy", member.name] = (imitator.epochs, accuracy)
         self.trials.append(
             keys
             | dict.fromkeys(("expert_set", "population"), trial.expert_set)
             | {"mixture": "+".join(each.name for each in members)}
+            | {"kept_for_result": trial.kept_for_result}
             | trial.columns
             | outcome.statistics
             | self._option_columns(trial, record)
         )
-        if record.id not in self.done:
-            self.done[record.id] = record
+        is_new, rank_by = record.id not in self.rankings, trial.columns["rank_by"]
+        first = self.rankings.setdefault(record.id, rank_by)
+        metric = "selection" if rank_by == first else f"selection_by_{rank_by}"
+        self._add_curves(record, {"epoch": imitator.epochs, metric: imitator.selection_curve()})
+        if is_new:
             self._add_curves(record, outcome.curves)
             if imitator.messages is not None:
                 self._add_samples(record.id, record, imitator.messages)
@@ -161,18 +175,16 @@ def _frame(rows: Sequence[Mapping[str, Scalar]], columns: Sequence[str]) -> pd.D
 
 
 def _info(plan: Plan, store: Store, tables: _Tables) -> results.SweepInfo:
-    planned, records = plan.trial_ids(), tables.done.values()
-    failed = set(store.names("failures")).intersection(planned) - tables.done.keys()
-    damaged = [f"Trial {trial} is damaged: {why}." for trial, why in store.damaged.items()]
+    status, records = status_of(plan, store), tables.done.values()
     further = [n for each in plan.trials for n in each.columns if n not in results.DESIGN_COLUMNS]
     return results.SweepInfo(
         name=plan.name,
         expert_sets=tuple(plan.expert_sets),
         settings=plan.settings,
         command=plan.command,
-        planned=len(planned) + plan.waiting,
-        done=len(records),
-        failed=len(failed),
+        planned=status.trials,
+        done=status.done,
+        failed=len(status.failures),
         missing_by_study=dict(tables.missing),
         thresholds=tuple(plan.analysis.thresholds),
         sol_cutoff=plan.analysis.sol_cutoff,
@@ -183,11 +195,13 @@ def _info(plan: Plan, store: Store, tables: _Tables) -> results.SweepInfo:
         measures=tuple(plan.measures),
         axes=tuple(dict.fromkeys([*plan.axes, *further])),
         options=tuple(tables.options),
+        contrasts=plan.contrasts,
+        plots=plan.plots,
         core_seconds=sum(each.provenance.seconds * each.provenance.threads for each in records),
         provenance={
             key: sorted({getattr(each.provenance, key) for each in records})
             for key in _PROVENANCE
             if records
         },
-        notices=(*plan.problems, *plan.notices, *damaged),
+        notices=(*plan.problems, *plan.notices, *status.warnings()),
     )

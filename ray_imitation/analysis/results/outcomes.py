@@ -37,7 +37,7 @@ class Outcomes:
         languages = [self.messages_of(teacher) for teacher in teachers if teacher]
         imitator = Imitator(record, members, languages, self._analysis)
         statistics = {each.name: each.of(imitator) for each in self.statistics}
-        return Outcome(imitator, statistics, imitator.weights.tolist(), imitator.curves)
+        return Outcome(imitator, statistics, imitator.raw_weights.tolist(), imitator.curves)
 
     def messages_of(self, teacher: Record) -> Messages:
         if teacher.id not in self._messages:

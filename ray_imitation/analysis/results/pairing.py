@@ -13,7 +13,7 @@ def per_mixture(rows: pd.DataFrame, metric: str) -> pd.DataFrame:
     """The mean over seeds, and then over the conditions in `rows`."""
     rows = rows.dropna(subset=metric)
     means = rows.groupby(["members", "condition"], sort=False)[metric].mean()
-    mixtures = rows.drop_duplicates("members")[_ABOUT_MIXTURE].reset_index(drop=True)
+    mixtures = rows.drop_duplicates("members").filter(_ABOUT_MIXTURE).reset_index(drop=True)
     directed = any(each.directed for each in STATISTICS if each.name == metric)
     loadings = [
         {
@@ -39,7 +39,7 @@ def paired(of: pd.DataFrame, minus: pd.DataFrame, metric: str) -> pd.DataFrame:
 def paired_by_ends(of: pd.DataFrame, minus: pd.DataFrame) -> pd.DataFrame:
     """For each lowest and highest expert, the mean of one side's mixtures minus the other's."""
     both = pd.concat([of.assign(sign=1), minus.assign(sign=-1)], ignore_index=True)
-    ends = pd.Series([(each[0], each[-1]) for each in both["members"]], dtype=object)
+    ends = both["members"].map(ends_of)
     rows = []
     for _, alike in both.groupby(ends, sort=False):
         if alike["sign"].nunique() == 2:
@@ -47,6 +47,10 @@ def paired_by_ends(of: pd.DataFrame, minus: pd.DataFrame) -> pd.DataFrame:
             loadings = factors @ pd.DataFrame(list(alike["loadings"]), alike.index).fillna(0)
             rows.append((tuple(loadings.index), loadings.to_dict(), factors @ alike["y"]))
     return pd.DataFrame(rows, columns=["members", "loadings", "y"])
+
+
+def ends_of(members: tuple[str, ...]) -> tuple[str, str]:
+    return members[0], members[-1]
 
 
 def balanced(rows: pd.DataFrame) -> pd.DataFrame:
@@ -72,13 +76,23 @@ def disjoint(mixtures: pd.DataFrame) -> pd.DataFrame:
     return mixtures.loc[chosen]
 
 
+def why_not_learned(*sides: pd.DataFrame) -> str:
+    """Imitators that only guess say nothing about their experts."""
+    for runs in sides:
+        # With two symbols, twice chance is out of reach; half way from chance to 1 stands in.
+        bar = (2 * runs["chance"]).clip(upper=(1 + runs["chance"]) / 2)
+        if (runs["max_accuracy"] - bar).mean() <= 0:
+            return "the imitators did not get above twice chance"
+    return ""
+
+
 def sharing_note(mixtures: pd.DataFrame) -> str:
     uses = Counter(expert for members in mixtures["members"] for expert in members)
     if len(mixtures) < 2:
         return ""
     if max(uses.values()) == 1:
         return "No two mixtures share an expert."
-    if len({(members[0], members[-1]) for members in mixtures["members"]}) == 1:
+    if mixtures["members"].map(ends_of).nunique() == 1:
         return "Every mixture holds the same two extreme experts, so this tests only that one pair."
     return (
         f"The mixtures share {len(uses)} experts, one of which is in {max(uses.values())} of them."

@@ -9,8 +9,20 @@ Floats = NDArray[np.float64]
 
 
 def scaled_ranks(values: Floats) -> Floats:
-    """From −1 for the lowest to 1 for the highest."""
-    return np.linspace(-1, 1, len(values))
+    """From −1 for the lowest to 1 for the highest; NaN if all are equal.
+
+    Equal values share a rank, and an undefined one is the lowest.
+    """
+    known = np.where(np.isnan(values), -np.inf, values.round(12))
+    leads = (known[:, None] > known).sum(1) - (known[:, None] < known).sum(1)
+    return leads / (len(values) - 1) if leads.any() else np.full(len(values), math.nan)
+
+
+def against_shares(weights: Floats, shares: Floats) -> Floats:
+    """The weights, along the last axis, as if the shares of the loss had been equal (NaN)."""
+    if np.isnan(shares).any():
+        return weights
+    return weights / shares / (weights / shares).sum(-1, keepdims=True)
 
 
 def entropy(weights: Floats) -> float:

@@ -42,14 +42,28 @@ def weighted(it: Imitator) -> bool:
     return it.k > 1 and not np.isnan(it.weights).any()
 
 
+def ranked(it: Imitator) -> bool:
+    return weighted(it) and not np.isnan(it.ranks).any()
+
+
 def sender(it: Imitator) -> bool:
     return it.messages is not None
 
 
+def _late_selection(it: Imitator) -> float:
+    late = it.selection_curve()[it.epochs > it.epochs[-1] / 2]
+    return math.nan if np.isnan(late).all() else float(np.nanmean(late))
+
+
+def _copied(it: Imitator) -> float:
+    return float((np.stack(it.languages) == it.messages).all(axis=2).any(axis=0).mean())
+
+
 STATISTICS = [
-    Statistic("selection", "selection", weighted, lambda it: it.weights @ it.ranks, True),
+    Statistic("selection", "selection", ranked, lambda it: it.weights @ it.ranks, True),
+    Statistic("late_selection", "late selection", mixed, _late_selection, True),
     Statistic("entropy", "entropy (bits)", weighted, lambda it: entropy(it.weights)),
-    Statistic("skew", "skew of weights", weighted, lambda it: skewness(it.ranks, it.weights), True),
+    Statistic("skew", "skew of weights", ranked, lambda it: skewness(it.ranks, it.weights), True),
     Statistic("skew_as_printed", "skew as printed", weighted, lambda it: skewness(it.weights)),
     Statistic(
         "topsim_gain",
@@ -58,7 +72,13 @@ STATISTICS = [
         lambda it: it.weights @ it.topsims - it.topsims.mean(),
         True,
     ),
-    Statistic("top_weight", "top weight", weighted, lambda it: it.weights[-1], True),
+    Statistic(
+        "top_weight",
+        "top weight",
+        ranked,
+        lambda it: it.raw_weights[it.ranks == it.ranks[-1]].mean(),
+        True,
+    ),
     Statistic(
         "relative_entropy",
         "entropy ÷ log₂ k",
@@ -66,17 +86,36 @@ STATISTICS = [
         lambda it: entropy(it.weights) / math.log2(it.k),
     ),
     Statistic("unmatched", "unmatched", sender, lambda it: it.unmatched),
+    Statistic("copied", "copied", sender, _copied),
+    Statistic("experts_topsim", "experts' topsim", always, lambda it: it.topsims.mean()),
+    Statistic("lowest_topsim", "lowest topsim", always, lambda it: it.topsims.min()),
     Statistic("topsim_spread", "spread of topsim", mixed, lambda it: it.topsims.std()),
     Statistic("topsim_skew", "skew of topsim", mixed, lambda it: skewness(it.topsims)),
     Statistic("rank_spread", "spread", mixed, lambda it: it.rank_values.std()),
     Statistic("rank_skew", "skew of the ranking", mixed, lambda it: skewness(it.rank_values)),
     Statistic("min_accuracy", "lowest accuracy", always, lambda it: it.accuracies[:, -1].min()),
     Statistic("mean_accuracy", "mean accuracy", always, lambda it: it.accuracies[:, -1].mean()),
+    Statistic("max_accuracy", "highest accuracy", always, lambda it: it.accuracies[:, -1].max()),
+    Statistic("chance", "chance", always, lambda it: it.chance),
     Statistic(
         "sol",
         "SOL",
         alone,
         lambda it: ease.speed_of_learning(it.epochs, it.accuracies[0], it.analysis.sol_cutoff),
+    ),
+    Statistic(
+        "sol_frozen",
+        "SOL, frozen at 99.9%",
+        alone,
+        lambda it: ease.speed_of_learning(
+            it.epochs, ease.frozen(it.accuracies[0]), it.analysis.sol_cutoff
+        ),
+    ),
+    Statistic(
+        "imitator_mean_length",
+        "imitator's message length",
+        sender,
+        lambda it: it.measure("mean_length"),
     ),
     Statistic("imitator_topsim", "imitator's topsim", sender, lambda it: it.measure("topsim")),
     Statistic(

@@ -38,13 +38,28 @@ def slope_over(
     return t_interval(*fit_rows(rows, predictors, constant), len(rows), level)
 
 
+def difference_between(mixtures: pd.DataFrame) -> Estimate:
+    """The mean where `side` is 1 minus the mean where it is 0, for sides that cannot be paired."""
+    of, minus = (mixtures[mixtures["side"] == side] for side in (1, 0))
+    if set().union(*of["loadings"]) & set().union(*minus["loadings"]):
+        return slope_over(mixtures, ["side"])
+    # With no expert in common, each side keeps its own variance, as in Welch's test.
+    first, second = fit_rows(of), fit_rows(minus)
+    variance = first.variance + second.variance
+    uncertainty = first.variance**2 / first.freedom + second.variance**2 / second.freedom
+    freedom = variance**2 / uncertainty if uncertainty else len(mixtures) - 2
+    return t_interval(first.value - second.value, variance, freedom, len(mixtures))
+
+
 def fit_rows(rows: pd.DataFrame, predictors: Sequence[str] = (), constant: bool = True) -> Fit:
     columns = [np.ones(len(rows))] * constant + [rows[name].to_numpy(float) for name in predictors]
     return fit(rows["y"].to_numpy(float), np.column_stack(columns), loadings_of(rows))
 
 
 def loadings_of(rows: pd.DataFrame) -> Floats:
-    return pd.DataFrame(list(rows["loadings"]), dtype=float).fillna(0).to_numpy()
+    experts = list(dict.fromkeys(name for row in rows["loadings"] for name in row))
+    z = [[row.get(name, 0) for name in experts] for row in rows["loadings"]]
+    return np.nan_to_num(np.array(z, float).reshape(len(rows), len(experts)))
 
 
 def independent(mixtures: pd.DataFrame) -> bool:

@@ -1,7 +1,7 @@
 """The rule that turns an interval into a verdict."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
 from math import inf, isnan
@@ -10,11 +10,12 @@ import pandas as pd
 
 from ray_imitation.analysis.stats.intervals import NOISE, Estimate
 
-MINIMUM = {"mixture": 3, "expert": 8}
+MINIMUM = {"mixture": 3, "expert": 8, "seed": 3}
 
 
 class Verdict(StrEnum):
     SUPPORTED = "supported"
+    SUPPORTED_IN_PART = "supported in part"
     CONTRADICTED = "contradicted"
     INCONCLUSIVE = "inconclusive"
     NOT_TESTED = "not tested"
@@ -29,6 +30,7 @@ class Evidence:
     unit: str
     above: float = 0.0
     below: float = inf
+    obstacle: str = ""  # why there can be no verdict, whatever the interval
 
     @cached_property
     def estimate(self) -> Estimate:
@@ -42,6 +44,20 @@ class Evidence:
     def reason(self) -> str:
         return self._ruling[1]
 
+    @cached_property
+    def experts(self) -> set[str]:
+        return set() if self.unit == "seed" else set().union(*self.rows["members"])
+
+    @property
+    def fragile(self) -> bool:
+        """Whether leaving out one expert changes the verdict."""
+        return any(self.without(expert).verdict != self.verdict for expert in self.experts)
+
+    def without(self, expert: str) -> "Evidence":
+        if expert not in self.experts or self.obstacle:
+            return self
+        return replace(self, rows=self.rows[[expert not in each for each in self.rows["members"]]])
+
     @property
     def holds_if(self) -> str:
         if self.above == self.below:
@@ -50,11 +66,15 @@ class Evidence:
 
     @cached_property
     def _ruling(self) -> tuple[Verdict, str]:
-        low, high = self.estimate.low, self.estimate.high
-        if self.estimate.n < MINIMUM[self.unit]:
+        if self.obstacle:
+            return Verdict.INCONCLUSIVE, self.obstacle
+        if len(self.rows) < MINIMUM[self.unit]:
             return Verdict.INCONCLUSIVE, f"fewer than {MINIMUM[self.unit]} {self.unit}s"
+        if self.unit == "mixture" and len(self.experts) < MINIMUM["expert"]:
+            return Verdict.INCONCLUSIVE, f"fewer than {MINIMUM['expert']} experts"
+        low, high = self.estimate.low, self.estimate.high
         if isnan(low):
-            return Verdict.INCONCLUSIVE, f"too few {self.unit}s differ to give an interval"
+            return Verdict.INCONCLUSIVE, f"the {self.unit}s are too alike to give an interval"
         if low > self.above + NOISE and high < self.below - NOISE:
             return Verdict.SUPPORTED, f"the whole interval is {self.holds_if}"
         if high < self.above - NOISE or low > self.below + NOISE:

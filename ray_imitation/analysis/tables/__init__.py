@@ -5,7 +5,15 @@ from collections.abc import Callable, Sequence
 from ray_imitation.analysis.claims import Decision
 from ray_imitation.analysis.report.table import Table
 from ray_imitation.analysis.results.aggregate import Units
-from ray_imitation.analysis.tables import agreement, ease, experts, selection, trends, verdicts
+from ray_imitation.analysis.tables import (
+    agreement,
+    ease,
+    experts,
+    selection,
+    trends,
+    verdicts,
+    winners,
+)
 
 # A builder returns None where the sweep has no trials for its table.
 TABLES: dict[str, Callable[[Units], Table | None]] = {
@@ -20,10 +28,14 @@ TABLES: dict[str, Callable[[Units], Table | None]] = {
     "selection": selection.selection,
     "selection_differences": selection.selection_differences,
     "selection_by_mixture": selection.selection_by_mixture,
+    "imitator_topsim": winners.imitators_topsim,
+    "traits": winners.traits,
+    "attractiveness": winners.by_expert,
     "spread_slopes": trends.spread_slopes,
     "skew_correlations": trends.skew_correlations,
     "receiver_accuracy": selection.receiver_accuracy,
     "generations": trends.generations,
+    "claims_by_study": verdicts.by_study,
 }
 
 

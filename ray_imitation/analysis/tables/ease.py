@@ -116,7 +116,7 @@ def _correlations(units: Units, measures: Sequence[str]) -> Iterator[Cells]:
 
 def _definitions(units: Units) -> str:
     cutoff = units.results.info.sol_cutoff
-    end = f"epoch {cutoff:,}, or the last if that is earlier" if cutoff else "the last epoch"
+    end = f"epoch {cutoff:,} (a shorter run has none)" if cutoff else "the last epoch"
     return (
         "T is the first epoch at that validation accuracy. SOL is the area under the accuracy "
         f"curve up to {end}, divided by that epoch."

@@ -16,10 +16,19 @@ def selection(units: Units) -> Table | None:
     return _by_cell(
         "Selection by k and objective",
         "Selection runs from −1 (all weight on the lowest-ranked expert) through 0 to 1 (all on "
-        "the highest). Top weight is the highest-ranked expert's. Rows can hold different "
+        "the highest). Late selection is its mean over the second half of training. Top "
+        "weight is the highest-ranked expert's. Rows can hold different "
         "mixtures; the table of differences compares like with like.",
         units.mixtures,
-        ["selection", "top_weight", "entropy", "skew", "topsim_gain", "unmatched"],
+        [
+            "selection",
+            "late_selection",
+            "top_weight",
+            "entropy",
+            "skew",
+            "topsim_gain",
+            "unmatched",
+        ],
     )
 
 

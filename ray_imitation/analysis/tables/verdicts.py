@@ -1,9 +1,12 @@
 """The claims as tables."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from ray_imitation.analysis.claims.decisions import Claim, Decision, Finding
+from ray_imitation.analysis.claims import CLAIMS
+from ray_imitation.analysis.claims.decisions import Claim, Decision, Finding, decide
 from ray_imitation.analysis.report.table import Cells, Table, table_of
+from ray_imitation.analysis.results.aggregate import Units, aggregate
 from ray_imitation.analysis.stats.intervals import Estimate
 from ray_imitation.analysis.stats.verdicts import Verdict
 from ray_imitation.analysis.wording import counted
@@ -12,7 +15,7 @@ from ray_imitation.analysis.wording import counted
 _SETTING = ("population", "variant", "generation", "rank_by", "epochs", "evaluate_every")
 _EMPTY: Cells = dict.fromkeys(("holds_if", "n", "unit", *_SETTING, "objective_options"))
 _EMPTY["estimate"] = Estimate()
-_SHOWN = ("claim", "title", "part", "part_verdict", "estimate", "holds_if", "over", "conditions")
+_SHOWN = ("claim", "title", "part", "statistic", "estimate", "holds_if", "over", "conditions")
 
 
 def claims(decisions: Sequence[Decision]) -> Table | None:
@@ -21,12 +24,19 @@ def claims(decisions: Sequence[Decision]) -> Table | None:
         untested = _EMPTY | {"part_verdict": Verdict.NOT_TESTED, "reason": decision.why_not_tested}
         missing = decision.parts_not_run if decision.findings else [""]
         parts = [*map(_cells, decision.findings), *({"part": part} | untested for part in missing)]
-        rows += [_about(decision.claim) | {"verdict": decision.verdict} | part for part in parts]
+        rows += [
+            _about(decision.claim)
+            | {"verdict": decision.verdict, "fragile": decision.fragile}
+            | part
+            for part in parts
+        ]
     caption = (
         "A part is supported if its whole 95% interval lies where it holds, and contradicted if "
         "none of it does. With fewer than 3 mixtures or 8 experts it is inconclusive."
     )
-    return table_of("The paper's claims", caption, rows, _SHOWN, 3)
+    return table_of(
+        "The paper's claims", caption, rows, [*_SHOWN, "part_verdict", "fragile"], 3, ()
+    )
 
 
 def other_settings(decisions: Sequence[Decision]) -> Table | None:
@@ -39,7 +49,36 @@ def other_settings(decisions: Sequence[Decision]) -> Table | None:
         "These decide no verdict. Where mixtures are ranked by another column, selection, spread "
         "and skew are about that column and not about topsim."
     )
-    return table_of("The claims' statistics for other k and settings", caption, rows, _SHOWN, 3)
+    return table_of(
+        "The claims' statistics for other k and settings",
+        caption,
+        rows,
+        [*_SHOWN, "rule_gives"],
+        3,
+        (),
+    )
+
+
+def by_study(units: Units) -> Table | None:
+    """For a sweep in which one study is to confirm, on other experts, what another found."""
+    rows, trials = [], units.results.trials
+    studies = trials.query("k > 1 and role == 'sender'")["study"].unique()
+    for study in studies if len(studies) > 1 else ():
+        own = aggregate(
+            replace(units.results, trials=trials[trials["study"] == study]), units.main_set
+        )
+        for decision in (decide(claim, own) for claim in CLAIMS if claim.number in (3, 4, 11)):
+            ruling = {"study": study, "verdict": decision.verdict, "fragile": decision.fragile}
+            rows += [_about(decision.claim) | ruling | _cells(each) for each in decision.findings]
+    caption = "By the same rules. The verdicts above take all studies together."
+    return table_of(
+        "Claims 3, 4 and 11 in each study alone",
+        caption,
+        rows,
+        [*_SHOWN, "verdict", "fragile"],
+        3,
+        ["study"],
+    )
 
 
 def _about(claim: Claim) -> Cells:
@@ -55,4 +94,5 @@ def _cells(finding: Finding) -> Cells:
         | {"variant": "", "generation": 1, "rank_by": "topsim", "evaluate_every": 1}
         | finding.setting.columns()
         | {"objective_options": finding.objective_options, "conditions": finding.conditions}
+        | {"k": finding.k, "statistic": finding.statistic}
     )
