@@ -3,6 +3,7 @@
 import os
 import time
 from types import TracebackType
+from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
@@ -18,10 +19,17 @@ def silence(descriptor: int) -> None:
 
 
 class _Console(Console):
+    """That nobody reads on, as after `| head` or a closed terminal, is no reason to stop."""
+
     def on_broken_pipe(self) -> None:
-        """Nobody reads on, which is no reason to stop the training."""
         self.quiet = True
         silence(self.file.fileno())
+
+    def __exit__(self, *error: Any) -> None:  # which is where rich writes
+        try:
+            super().__exit__(*error)
+        except OSError:
+            self.on_broken_pipe()
 
 
 class Display:

@@ -1,6 +1,7 @@
 """In the driver: keeps plug-ins from its output, its keyboard and its exit status."""
 
 import atexit
+import errno
 import io
 import os
 import sys
@@ -35,6 +36,10 @@ def reader_may_leave() -> Iterator[None]:
     try:
         yield
     except (BrokenPipeError, SystemExit):  # rich exits on a broken pipe
+        silence(1)
+    except OSError as error:
+        if error.errno != errno.EIO:  # a closed terminal
+            raise
         silence(1)
 
 

@@ -54,9 +54,9 @@ def print_dry_run(
 def _listed(planned: Planned, store: Store, backend: str) -> list[dict[str, Any]]:
     """Each distinct trial, under the first study that has it."""
     listed: dict[str, dict[str, Any]] = {}
-    for spec in planned.experts:
-        described = dict.fromkeys(_GROUP) | {"study": "experts", "role": "expert"}
-        listed[spec.id] = described | {"trial": spec.id, "epochs": spec.epochs, "seed": spec.seed}
+    for expert in planned.experts:
+        own = {"trial": expert.id, "epochs": expert.epochs, "seed": expert.seed}
+        listed[expert.id] = dict.fromkeys(_GROUP) | {"study": "experts", "role": "expert"} | own
     for rows, known in ((planned.rows, True), (planned.waiting, False)):
         for row in rows:
             listed.setdefault(row.spec.id, _described(row, known))

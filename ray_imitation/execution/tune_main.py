@@ -8,7 +8,7 @@ import time
 import traceback
 from contextlib import suppress
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from ray_imitation.execution.capacity import Node, allotment, can_grow, gpus_of, on_nodes
 from ray_imitation.execution.cards import Card, try_cards
@@ -93,7 +93,8 @@ def _cards(options: Options, nodes: list[Node]) -> list[Card]:
         count = gpus_of(node) if is_local else 1
         there = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
         wishes = {"num_cpus": 0, "num_gpus": count, "max_calls": 1, "max_retries": 0}
-        tasks.append(ray.remote(scheduling_strategy=there, **wishes)(try_cards).remote(count))
+        remote: Any = ray.remote  # its annotations lack this strategy
+        tasks.append(remote(scheduling_strategy=there, **wishes)(try_cards).remote(count))
     patience = _CARD_SECONDS * (5 if is_local else 1)
     answered, silent = ray.wait(tasks, num_returns=len(tasks), timeout=patience)
     for task in silent:

@@ -33,13 +33,12 @@ class LeanAdam:
             weight.grad = None
 
     def step(self) -> None:
-        gradients = [weight.grad for weight in self.weights]
+        gradients: list[Any] = [weight.grad for weight in self.weights]
         used = [gradient is not None for gradient in gradients]
-        lists: Any = (self.weights, gradients, self.means, self.squares, [], self.steps)
+        lists: Any = (self.weights, gradients, self.means, self.squares, self.steps)
+        weights, gradients, means, squares, steps = (list(compress(each, used)) for each in lists)
         with torch.no_grad():
-            adam(
-                *(list(compress(each, used)) for each in lists), lr=self.learning_rate, **_SETTINGS
-            )
+            adam(weights, gradients, means, squares, [], steps, lr=self.learning_rate, **_SETTINGS)
 
     def state_dict(self) -> dict[str, Any]:
         names = ("step", "exp_avg", "exp_avg_sq")

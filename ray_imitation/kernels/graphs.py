@@ -116,7 +116,8 @@ class ReplayedPasses(Passes):
     ) -> Tensor:
         """Make the pass plainly. Then try a graph, and leave all as that one pass left it."""
         before, hidden_state, names = _Snapshot(self._trainer), self._hidden_state(), self._parts()
-        self._drawn = uniforms = []
+        uniforms: list[Tensor] = []
+        self._drawn = uniforms
         result = work(*inputs)
         self._drawn, after = None, _Snapshot(self._trainer)
         if self._parts().keys() != names.keys():

@@ -109,11 +109,12 @@ def test_the_death_of_the_local_ray_ends_the_sweep_plainly(smoke_copy, launcher,
 
 
 def test_a_trial_that_raises_is_not_retried_until_the_next_run(smoke_copy, launcher):
-    study = {"role": "sender", "objective": ["troubles:raising", "expected_reward"]}
+    # Alone, so that its worker is fresh, and cannot be to blame.
+    study = {"role": "sender", "objective": "troubles:raising"}
     launcher.write_sweep(studies={"selection": study})
     log = launcher.folder / "attempts"
     first = launcher.run(*SWEEP, status=1, TROUBLE_LOG=str(log))
-    assert (first.json["trained"], first.json["failed"]) == (1, 1)
+    assert (first.json["trained"], first.json["failed"]) == (0, 1)
     assert log.read_text() == "attempt\n"
     status = launcher.run("status", "mine.yaml", status=1).stdout
     assert "ValueError: planted fault" in status
@@ -123,7 +124,7 @@ def test_a_trial_that_raises_is_not_retried_until_the_next_run(smoke_copy, launc
 
     assert launcher.run(*SWEEP, "--in-process").json["trained"] == 1
     assert "0 failed" in launcher.run("status", "mine.yaml").stdout
-    assert [run.info.status for run in runs_of(client_of(smoke_copy), "mine")] == ["FINISHED"] * 10
+    assert [run.info.status for run in runs_of(client_of(smoke_copy), "mine")] == ["FINISHED"] * 9
 
 
 def test_a_trial_that_always_kills_its_worker_fails_in_the_end(smoke_copy, launcher):

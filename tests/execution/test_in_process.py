@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import weakref
+from pathlib import Path
 
 import pytest
 import torch
@@ -14,6 +15,7 @@ from click.testing import CliRunner
 
 from ray_imitation import InputError, run_sweep
 from ray_imitation.cli import group
+from ray_imitation.display import Display
 from ray_imitation.execution.in_process import in_process
 from ray_imitation.execution.options import Options
 from tests.support.observations import records
@@ -64,6 +66,16 @@ def test_a_debugger_works_on_a_terminal_and_quitting_it_interrupts(launcher):
             os.close(ours)
     assert b"4444" in shown
     assert "━".encode() not in shown
+
+
+def test_a_closed_terminal_does_not_stop_the_display(monkeypatch):
+    ours, theirs = pty.openpty()
+    with os.fdopen(theirs, "w") as terminal:
+        monkeypatch.setattr(sys, "stderr", terminal)
+        with Display() as display:
+            os.close(ours)
+            display.warn("to nobody")
+        assert os.path.samestat(os.fstat(theirs), Path(os.devnull).stat())
 
 
 def test_a_plug_in_that_exits_is_an_error(launcher):
