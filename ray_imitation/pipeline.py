@@ -6,7 +6,7 @@ import errno
 import os
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -86,6 +86,7 @@ def prepare(
     try:
         planner = Planner(sweep, store, dry)
         planned = planner.resolve(strict=True)
+        _check_questions(planner, planned)
         for notice in preflight(sweep, planned, store, options.backend, options.in_process):
             display.warn(notice)
     except InputError as error:
@@ -139,6 +140,19 @@ def _train_and_report(
     counts = (known + plan.waiting, trained, known - trained - failed, failed, plan.waiting)
     problems = tuple(plan.problems)
     return SweepSummary(plan.name, *counts, problems, report, scheduler.epochs_trained), results
+
+
+def _check_questions(planner: Planner, planned: Planned) -> None:
+    """Contrasts and plots must name columns that the results will have."""
+    file = planner.sweep.file
+    has_further_columns = (
+        file.populations or file.measures or any(study.probe for study in file.studies.values())
+    )
+    if (file.contrasts or file.plots) and not has_further_columns:
+        from ray_imitation.analysis.questions.columns import check_questions
+
+        plan = planner.plan(replace(planned, rows=[]), "")  # spares measuring every imitator
+        check_questions(plan, [*planned.rows, *planned.waiting])
 
 
 def _workers(options: Options, out: Path) -> AbstractContextManager[Workers]:

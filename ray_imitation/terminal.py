@@ -31,16 +31,16 @@ def output_on_stderr() -> Iterator[None]:
 
 
 @contextmanager
-def reader_may_leave() -> Iterator[None]:
+def reader_may_leave(descriptor: int) -> Iterator[None]:
     """Output that nobody reads any more, as after `| head`, is no failure of the sweep."""
     try:
         yield
     except (BrokenPipeError, SystemExit):  # rich exits on a broken pipe
-        silence(1)
+        silence(descriptor)
     except OSError as error:
         if error.errno != errno.EIO:  # a closed terminal
             raise
-        silence(1)
+        silence(descriptor)
 
 
 @contextmanager

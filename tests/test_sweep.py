@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ray_imitation import load_results, run_sweep
+from ray_imitation import InputError, load_results, run_sweep
 from ray_imitation.metrics import topsim
 from tests.support.observations import assert_mirrored, client_of, records, runs_of, tables
 
@@ -21,6 +21,7 @@ def assert_quiet_and_whole(smoke_run):
     assert smoke_run.json["epochs_trained"] == 4 * 60 + 8 * 20
     assert "<img" in Path(smoke_run.json["report"]).read_text()
     ours = ("Sweep 'smoke'", "Running up to", "Writing the report", "Updating MLflow")
+    ours += ("Warning: Some experts did not learn",)  # true of a sweep this short
     lines = smoke_run.stderr.splitlines()
     assert [line for line in lines if not line.startswith(ours) and "trials done" not in line] == []
     assert smoke_run.descendants() == []
@@ -89,6 +90,13 @@ def test_a_rerun_trains_nothing_and_a_longer_list_only_the_new(smoke_copy, launc
     summary = run_sweep("smoke", out=smoke_copy, overrides=longer, in_process=True)
     assert counts(vars(summary)) == [16, 4, 12, 0]
     assert_mirrored(client_of(smoke_copy), smoke_copy, "smoke")
+
+
+def test_a_misspelt_column_is_refused_before_any_training(tmp_path):
+    sweep = {"extends": "smoke", "plots": {"mine": {"y": "selektion", "x": "k"}}}
+    with pytest.raises(InputError, match=r"plots\.mine: there is no column 'selektion'"):
+        run_sweep(sweep, tmp_path, in_process=True)
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_another_sweep_shares_the_trials(smoke_copy):

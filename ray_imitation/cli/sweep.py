@@ -1,8 +1,10 @@
+from __future__ import annotations
+
 import shlex
 import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
@@ -13,7 +15,8 @@ from ray_imitation.cli.common import (
     print_json,
     sweep_argument,
 )
-from ray_imitation.cli.findings import print_findings
+from ray_imitation.cli.findings import print_findings, print_warnings
+from ray_imitation.display import Display
 from ray_imitation.execution.options import BACKENDS, TRIALS_PER_GPU, Options
 from ray_imitation.terminal import (
     hosting_plug_ins,
@@ -21,6 +24,10 @@ from ray_imitation.terminal import (
     output_on_stderr,
     reader_may_leave,
 )
+
+if TYPE_CHECKING:
+    from ray_imitation.analysis.results.frames import Results
+    from ray_imitation.pipeline import SweepSummary
 
 
 @click.command("sweep")
@@ -78,7 +85,6 @@ def command(
 
     SWEEP is a YAML file or a built-in name: smoke, quick (the default), headline, paper, ...
     """
-    from ray_imitation.display import Display
     from ray_imitation.pipeline import execute, prepare
     from ray_imitation.spec.grid import load_sweep
     from ray_imitation.store.folder import Store
@@ -105,19 +111,28 @@ def command(
     except KeyboardInterrupt:
         display.warn("Interrupted. Finished trials are kept: run the same command again to go on.")
         raise
+    _conclude(summary, results, out, display, as_json)
+
+
+def _conclude(
+    summary: SweepSummary, results: Results, out: Path, display: Display, as_json: bool
+) -> NoReturn:
     for problem in summary.problems:
         display.warn(f"Error: {problem}")
     if summary.failed:
         status = shlex.join(["ray-imitation", "status", summary.name, "--out", str(out)])
         waiting = f", and {summary.missing:,} that need them were not run" * bool(summary.missing)
         display.warn(f"{summary.failed:,} failed{waiting}. `{status}` gives the causes.")
-    with reader_may_leave():
+    faulty = False
+    with reader_may_leave(2):
+        faulty = print_warnings(results)
+    with reader_may_leave(1):
         if as_json:
             print_json(asdict(summary))
         else:
-            print_findings(results)
+            print_findings(results, summary.report)
             counts = (
                 f"{summary.trained:,} trained, {summary.reused:,} reused, {summary.failed:,} failed"
             )
             click.echo(f"{summary.trials:,} trials: {counts}.\nReport: {summary.report}")
-    sys.exit(0 if summary.complete else 1)
+    sys.exit(0 if summary.complete and not faulty else 1)
