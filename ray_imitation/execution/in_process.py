@@ -20,7 +20,8 @@ class InProcess:
     """Stands where a cluster does. Training happens while the scheduler waits for an event."""
 
     def __init__(self, options: Options) -> None:
-        self._has_gpu = options.gpus_per_trial != 0 and torch.cuda.is_available()
+        wanted = options.gpus_per_trial
+        self._has_gpu = torch.cuda.is_available() if wanted is None else wanted > 0
         self._capacity: Capacity | None = Capacity(1, options.threads, self._has_gpu, "")
         self._jobs: deque[Job] = deque()
         self._run: TrialRun | None = None
@@ -53,7 +54,8 @@ class InProcess:
 def in_process(options: Options) -> Iterator[InProcess]:
     """Makes this process like a worker, and then leaves it as the caller had it."""
     threads, flushes_denormals = torch.get_num_threads(), sys.float_info.min / 2 == 0
-    cards = range(torch.cuda.device_count() if torch.cuda.is_available() else 0)
+    may_use_gpu = options.gpus_per_trial != 0 and torch.cuda.is_available()
+    cards = [torch.cuda.current_device()] if may_use_gpu else []
     workers, usual_hook = InProcess(options), sys.unraisablehook
 
     def note_interrupt(unraisable: Any) -> None:
