@@ -62,7 +62,9 @@ def merge(store: Store, other: Store) -> Merged:
         for group, name in plan_names(other):
             if (plan := read_plan(other, group, name)) is None:
                 merged.damaged[name] = "the plan cannot be read"
-            elif added := _placed(replace(plan, origin=plan.origin.moved(other, store)), store):
+            elif added := _placed(
+                replace(plan, origin=plan.origin.merged_into(store, other)), store
+            ):
                 added.write(store)
                 merged.plans.append(added.name)
     return merged

@@ -23,6 +23,7 @@ class Origin(BaseModel, frozen=True):
     overrides: tuple[str, ...] = ()
     sources: str = ""  # a folder in store/sources; empty in the plans of release 0.1
     plugins: dict[str, str] = {}  # the digest of each one's text, by its path beside the file
+    merged: bool = False  # it was run in another results folder
 
     @classmethod
     def from_command(cls, command: str) -> "Origin":
@@ -35,8 +36,10 @@ class Origin(BaseModel, frozen=True):
     def is_from(self, path: Path | None, store: Store) -> bool:
         if self.file == _address(path, store):
             return True
+        # Release 0.1 did not say from which folder the path was typed.
         typed = tuple(part for part in Path(self.file).parts if part != "..")
-        return bool(path and not self.sources and path.parts[-len(typed) :] == typed)
+        is_typed = not (self.sources or self.merged)
+        return bool(path and is_typed and path.parts[-len(typed) :] == typed)
 
     def path(self, store: Store) -> Path | None:
         """The sweep file, if it is still there."""
@@ -56,10 +59,12 @@ class Origin(BaseModel, frozen=True):
                 changed.append(name)
         return changed
 
-    def moved(self, old: Store, new: Store) -> "Origin":
-        if not self.sources or not self.file or self.file in built_in_sweeps():
-            return self
-        return self.model_copy(update={"file": _address((old.out / self.file).resolve(), new)})
+    def merged_into(self, new: Store, old: Store) -> "Origin":
+        file = self.file
+        if file and file not in built_in_sweeps():
+            typed_in = old.out if self.sources else old.out.parent  # for release 0.1, a guess
+            file = _address((typed_in / file).resolve(), new)
+        return self.model_copy(update={"file": file, "merged": True})
 
 
 def keep_origin(sweep: Sweep, store: Store) -> Origin:

@@ -12,7 +12,7 @@ from ray_imitation.spec import schema
 from ray_imitation.spec.grid import Sweep
 from ray_imitation.spec.reading import SweepSource, built_in_sweeps, locate, read_sweep
 from ray_imitation.store.folder import Store
-from ray_imitation.store.origin import Origin, keep_origin
+from ray_imitation.store.origin import keep_origin
 from ray_imitation.store.plan import Plan
 from ray_imitation.store.stored_plans import (
     CURRENT,
@@ -30,14 +30,13 @@ class NotStartedError(InputError):
     pass
 
 
-def save_plan(plan: Plan, store: Store, sweep: Sweep | None = None) -> list[str]:
+def save_plan(plan: Plan, store: Store, sweep: Sweep) -> list[str]:
     """Returns notices of the plans that had to make way."""
-    origin = keep_origin(sweep, store) if sweep else Origin()
-    new = StoredPlan(CURRENT, plan.name, plan, origin)
+    new = StoredPlan(CURRENT, plan.name, plan, keep_origin(sweep, store))
     notices, superseded = [], []
     for old in list(stored_plans(store, plan.name)):
-        is_own = old.origin.is_from(sweep.path if sweep else None, store)
-        if old.group == CURRENT and (is_own or old.name == new.name):
+        is_own = old.origin.is_from(sweep.path, store)
+        if old.group == CURRENT and (old.name == new.name or (is_own and not old.origin.merged)):
             notices += _make_way(old, new, is_own, store)
             superseded += [old.document] * (old.name != new.name)
     new.write(store)
@@ -52,7 +51,7 @@ def _make_way(old: StoredPlan, new: StoredPlan, is_own: bool, store: Store) -> l
         if not old.origin.sources:
             old.aside(EARLIER).write(store)  # by which MLflow's runs of release 0.1 are known
         return []
-    kept = old.aside(EARLIER if is_own else CURRENT)
+    kept = old.aside(EARLIER if is_own and not old.origin.merged else CURRENT)
     kept.write(store)
     if (report := store.out / "reports" / old.name).is_dir() and old.name != kept.name:
         shutil.copytree(report, report.with_name(kept.name), dirs_exist_ok=True)

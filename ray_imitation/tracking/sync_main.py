@@ -73,10 +73,10 @@ class _Service:
             if isinstance(update, SweepEnded) and was_connected:
                 self._attempt(update)
             else:
-                self.warn(str(error))
+                self._warn(str(error))
 
-    def warn(self, cause: str) -> None:
-        cause = connection.redacted(" ".join(cause.split()), self.uri)[:400]
+    def _warn(self, cause: str) -> None:
+        cause = connection.redacted(" ".join(cause.split()), self.uri)[:200]
         where = connection.without_credentials(self.uri)
         if not self.warned:
             text = f"MLflow at {where} is not being updated ({cause}). {NOTHING_LOST}"
@@ -144,8 +144,9 @@ def main() -> NoReturn:
         with FileLock(lock, timeout=RETRY_SECONDS):
             service.serve()
     except Timeout:
-        service.warn(f"another process holds {lock}; if none is left, delete that file")
-        service.parent.send(Reply(is_last=True))
+        text = f"MLflow is not being updated: another process holds {lock}. If none is left, on "
+        text += f"this host or another, delete that file. {NOTHING_LOST}"
+        service.parent.send(Reply(text, is_last=True))
     os._exit(0)
 
 

@@ -1,16 +1,21 @@
 """Clusters made with `ray start`, with no shared disk and no package on the workers."""
 
 import json
+import re
 import sys
+from collections import defaultdict
+from pathlib import Path
 
 import pytest
 
-from tests.support.hosts import HEAD, RAY, Hosts
+from tests.support.hosts import HEAD, Hosts
 from tests.support.observations import assert_mirrored, checkpoints, client_of, records, tables
-from tests.support.processes import require_namespaces
+from tests.support.processes import require_namespaces, wait_until
+from tests.support.slurm import Slurm
 
 pytestmark = pytest.mark.slow
 
+ROOT = Path(__file__).parents[2]
 STUDIES = {"selection": {"objective": "troubles:paced", "seeds": 3, "epochs": 60}}
 SWEEP = ["sweep", "mine.yaml", "--json", "--checkpoint-seconds", "0.5"]
 NO_DASHBOARD = "--include-dashboard=false"
@@ -74,17 +79,61 @@ def test_another_version_of_ray_gets_a_plain_message(hosts, launcher):
     assert "Traceback" not in refused.stderr
 
 
-def test_ray_job_submit(hosts, launcher):
-    hosts.start_head()
-    hosts.start_worker(1)
-    (upload := launcher.folder / "upload").mkdir()
-    for name in ("mine.yaml", "troubles.py"):
-        (launcher.folder / name).rename(upload / name)
-    words = [RAY, "job", "submit", "--address=http://127.0.0.1:8265", "--working-dir=upload", "--"]
-    words += ["python", "-m", "ray_imitation.sweep", "mine.yaml"]
-    assert "which Ray deletes" in hosts.spawn(*words).wait(1).stdout
-    assert "14 trained" in hosts.spawn(*words, "--out", launcher.out).wait().stdout
-    assert_mirrored(client_of(launcher.out), launcher.out, "mine")
+def test_the_commands_of_the_docs(hosts, launcher):
+    """Each in a shell on its own host, with its own home and no token but the one it is given."""
+    launcher.write_sweep(experts={"count": 2}, studies={"selection": None})
+    lines = re.findall(
+        r"^(head|worker|laptop)\$ +(.+)", (ROOT / "docs/clusters.md").read_text(), re.M
+    )
+    out = launcher.folder / "submitted"
+    words = {"HEAD": "10.77.0.1", "/data/runs": str(out)}
+    exports, printed = defaultdict(str), []
+
+    def shell(role, line):
+        (home := hosts.temporary / role).mkdir(exist_ok=True)
+        for word, meaning in words.items():
+            line = re.sub(rf"(?<!\w){word}\b", meaning, line)
+        exports[role] += f"{line}; " * line.startswith("export")
+        environment = hosts.without_token | {"HOME": str(home)}
+        environment["RAY_OVERRIDE_RESOURCES"] = json.dumps({"CPU": int(role == "worker")})
+        hidden = hosts.blindfold() if role == "worker" else []
+        host = ["head", "worker", "laptop"].index(role)
+        return hosts.spawn(*hidden, "bash", "-c", exports[role] + line, host=host, **environment)
+
+    for role, line in lines:
+        printed.append(shell(role, line).wait().stdout)
+        words.setdefault("TOKEN", printed[0])
+    assert sum("4 trials: 4 trained" in each for each in printed) == 2
+    assert_mirrored(client_of(out), out, "mine")
+    submit = lines[-1][1]
+    assert "which Ray deletes" in shell("laptop", submit.partition(" --out")[0]).wait(1).stdout
+    refused = shell("laptop", f"unset RAY_AUTH_TOKEN; {submit}").wait(1)
+    assert "token" in (refused.stdout + refused.stderr).lower()
+
+
+def test_the_slurm_script(hosts, launcher):
+    require_namespaces("munged", "slurmctld", "slurmd", "sbatch")
+    launcher.write_sweep(experts={"count": 2}, studies={"selection": None})
+    slurm = Slurm(hosts)
+
+    def submit(out, *flags, **environment):
+        flags = ["--parsable", "--nodes=2", "--cpus-per-task=1", f"--output={out}.log", *flags]
+        sweep = ["mine.yaml", "--out", out, "--tracking-uri", "none", "--gpus-per-trial"]
+        script = ROOT / "deploy" / "slurm.sh"
+        return slurm.run("sbatch", *flags, script, *sweep, 0, **environment)
+
+    def ending(job, out):
+        ends = ("COMPLETED", "FAILED")
+        state = wait_until(lambda: (now := slurm.state(job)) in ends and now, 900, pause=3)
+        return state, (launcher.folder / f"{out}.log").read_text()
+
+    # Two jobs on the same two nodes. The second's `srun` asks for cards that its job lacks.
+    good = submit("good", "--gpus-per-node=1")
+    bad = submit("bad", SLURM_GRES="gpu:9")
+    state, log = ending(good, "good")
+    assert (state, "4 trained" in log, "up to 2 at once" in log) == ("COMPLETED", True, True), log
+    state, log = ending(bad, "bad")
+    assert (state, "no worker is left" in log) == ("FAILED", True), log
 
 
 def test_an_autoscaling_cluster_is_waited_for(hosts, launcher):

@@ -1,10 +1,13 @@
 """Hosts for a test cluster: network namespaces joined to each other and to nothing else."""
 
+import os
 import secrets
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from platformdirs import user_cache_dir
@@ -40,6 +43,7 @@ class Hosts:
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": secrets.token_hex(32),
         }
+        self.without_token = self.environment | {"RAY_AUTH_MODE": None, "RAY_AUTH_TOKEN": None}
         head = self._names[0]
         for name in self._names:
             _ip(f"netns add {name}")
@@ -56,6 +60,11 @@ class Hosts:
         for node in self._nodes:
             node.end()
         for name in self._names:
+            # Daemons too. All that is in this namespace was started here.
+            found = subprocess.run(["ip", "netns", "pids", name], capture_output=True).stdout
+            for pid in found.split():
+                with suppress(ProcessLookupError):
+                    os.kill(int(pid), signal.SIGKILL)
             subprocess.run(["ip", "netns", "delete", name])
         shutil.rmtree(self.temporary, ignore_errors=True)
 
@@ -68,11 +77,14 @@ class Hosts:
         return self._start(0, [], flags, environment)
 
     def start_worker(self, host, **environment):
-        """It sees neither the package, nor the sweep's folder, nor the head's files."""
+        flags = [f"--address={HEAD}", "--num-cpus=1"]
+        return self._start(host, self.blindfold(), flags, environment)
+
+    def blindfold(self):
+        """A worker sees neither the package, nor the sweep's folder, nor the head's files."""
         hidden = [Path(ray_imitation.__file__).parent, self.launcher.folder, self.temporary / "ray"]
         script = "".join(f"mount -t tmpfs tmpfs '{path}'; " for path in hidden) + 'cd /; exec "$@"'
-        flags = [f"--address={HEAD}", "--num-cpus=1"]
-        return self._start(host, ["sh", "-ec", script, "sh"], flags, environment)
+        return ["sh", "-ec", script, "sh"]
 
     def drive(self, *arguments, **environment):
         return self.launcher.start(*arguments, inside=self.on(0), **self.environment, **environment)

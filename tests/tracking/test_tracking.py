@@ -1,9 +1,8 @@
 """MLflow is a mirror: it never stops training, and the next run makes it whole."""
 
+import re
 import socket
-import sys
-from contextlib import suppress
-from urllib.request import ProxyHandler, build_opener
+from contextlib import ExitStack, suppress
 
 import pytest
 
@@ -12,28 +11,10 @@ from ray_imitation.spec.grid import load_sweep
 from ray_imitation.store.folder import Store
 from ray_imitation.tracking.connection import redacted, without_credentials
 from ray_imitation.tracking.payload import RunPayload
+from tests.support.mirrors import fetch, free_port, mirror, slow_sweep, start_server
 from tests.support.observations import assert_mirrored, client_of, runs_of
 
 slow = pytest.mark.slow
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
-def fetch(url):
-    with suppress(OSError), build_opener(ProxyHandler({})).open(url, timeout=10) as reply:
-        return reply.read()
-    return None
-
-
-def start_server(launcher, port):
-    words = [sys.executable, "-m", "mlflow", "server", "--workers", "1", "--port", port]
-    words += ["--host", "127.0.0.1", "--backend-store-uri", "sqlite:///server.db"]
-    server = launcher.spawn(*words, MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false")
-    server.until(lambda: fetch(f"http://127.0.0.1:{port}/health"), pause=0.5)
-    return server
 
 
 @pytest.mark.parametrize(
@@ -48,27 +29,27 @@ def test_credentials_are_taken_out(uri):
 def test_a_server_that_is_down_or_dies_midway(launcher):
     port = free_port()
     plain, secret = f"http://127.0.0.1:{port}", f"http://ada:hunter2@127.0.0.1:{port}"
-    down = launcher.run("sweep", launcher.write_sweep(), "--json", "--tracking-uri", secret)
-    assert down.json["trained"] == 12
+    file, gate = slow_sweep(launcher)
+    sweep = ["sweep", file, "--in-process", "--json"]
+    down = launcher.run(*sweep, "--set", "studies.ease=null", "--tracking-uri", secret)
+    assert down.json["trained"] == 2
     assert f"MLflow at {plain} is not being updated" in down.stderr
 
     server, client = start_server(launcher, port), client_of(plain)
-    study = {"role": "sender", "objective": "troubles:paced", "seeds": 2, "epochs": 100}
-    sweep = ["sweep", launcher.write_sweep(studies={"paced": study}), "--json"]
-    dying = launcher.start(*sweep, MLFLOW_TRACKING_URI=secret, TROUBLE_PAUSE="0.1")
+    dying = launcher.start(*sweep, MLFLOW_TRACKING_URI=secret, SLOW_WHILE=str(gate))
 
     def live_runs():
-        paced = [run for run in runs_of(client, "mine") if run.data.tags["study"] == "paced"]
-        return [run for run in paced if run.info.status == "RUNNING" and run.data.metrics]
+        slowed = [run for run in runs_of(client, "mine") if run.data.tags["study"] == "ease"]
+        return [run for run in slowed if run.info.status == "RUNNING" and run.data.metrics]
 
     dying.until(live_runs, pause=0.5)
     server.end()
+    gate.unlink()
     assert dying.wait().json["trained"] == 2
     assert "is not being updated" in dying.stderr
 
     start_server(launcher, port)
-    mending = launcher.run(*sweep, MLFLOW_TRACKING_URI=secret)
-    assert (mending.json["trained"], mending.stderr) == (0, "")
+    assert mirror(launcher.out, "mine", uri=secret) == ""
     assert_mirrored(client, launcher.out, "mine")
     files = [path for path in launcher.folder.rglob("*") if path.is_file()]
     assert [path for path in files if b"hunter2" in path.read_bytes()] == []
@@ -85,15 +66,14 @@ def test_what_was_deleted_comes_back(smoke_copy, launcher, loss):
         client.delete_run(run.run_id) if loss == "run" else client.delete_experiment(
             run.experiment_id
         )
-    assert launcher.run("sweep", "smoke", "--json").json["trained"] == 0
+    assert mirror(smoke_copy, "smoke") == ""
     assert_mirrored(client_of(smoke_copy), smoke_copy, "smoke")
 
 
 @slow
 def test_a_moved_folder_keeps_its_runs_and_artifacts(smoke_copy, launcher):
-    launcher.run("sweep", "smoke")
     moved = smoke_copy.rename(launcher.folder / "moved résultats")
-    launcher.run("sweep", "smoke", "--out", moved)
+    assert mirror(moved, "smoke") == ""
     client = client_of(moved)
     assert_mirrored(client, moved, "smoke")
     assert all(run.info.artifact_uri.startswith(moved.as_uri()) for run in runs_of(client, "smoke"))
@@ -102,18 +82,26 @@ def test_a_moved_folder_keeps_its_runs_and_artifacts(smoke_copy, launcher):
 
 @slow
 def test_ui_serves_the_runs_and_the_report(smoke_copy, launcher):
-    port = free_port()
-    ui = launcher.start("ui", "--port", port)
-    ui.until(lambda: "Open http://127.0.0.1" in ui.stdout)
+    with ExitStack() as taken:
+        with suppress(OSError):  # then it is taken already
+            taken.enter_context(socket.create_server(("127.0.0.1", 5000)))
+        assert "cannot use 5000" in launcher.run("ui", "--port", 5000, status=2).stderr
+        ui = launcher.start("ui")
+        link = (
+            r"Open http://127.0.0.1:(\d+)/#/experiments/(\d+)/runs\?workflowType=machine_learning"
+        )
+        port, experiment = ui.until(lambda: re.search(link, ui.stdout)).groups()
+    assert port != "5000"
     runs = runs_of(client_of(f"http://127.0.0.1:{port}"), "smoke")
     (holder,) = (run.info.run_id for run in runs if "has_report" in run.data.tags)
     page = fetch(f"http://127.0.0.1:{port}/get-artifact?path=report.html&run_uuid={holder}")
-    assert len(runs) == 12
+    assert [run.info.experiment_id for run in runs] == [experiment] * 12
     assert page == (smoke_copy / "reports" / "smoke" / "report.html").read_bytes()
     ui.process.terminate()
     assert ui.wait(130).descendants() == []
 
 
+@pytest.mark.sweep
 def test_runs_that_differ_in_a_plug_ins_option_can_be_told_apart(tmp_path):
     experts = {"count": 0, "sources": {"use": "synthetic", "noise": [0, 0.2, 0.4, 0.6]}}
     store = Store(tmp_path)
