@@ -45,6 +45,7 @@ def test_a_merge_loses_nothing_of_either_side(lab):
     listed = {each["name"]: each for each in lab.json("store list")["sweeps"]}
     assert Path(listed[merged["plans"][0]]["sources"]).is_relative_to(lab.out)
 
+    store.scratch.rmdir()
     before = snapshot(lab.out)
     assert lab.json("store merge other")["plans"] == []
     assert snapshot(lab.out) == before
