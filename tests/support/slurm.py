@@ -34,6 +34,7 @@ class Slurm:
     def __init__(self, hosts):
         self._hosts, folder = hosts, hosts.temporary
         (folder / "slurm.conf").write_text(CONFIGURATION.format(folder=folder))
+        (folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")  # loaded, and never used
         (folder / "gres.conf").write_text("Name=gpu File=/dev/null\n")
         (folder / "hosts").write_text("127.0.0.1 localhost\n10.77.0.1 node0\n10.77.0.2 node1\n")
         (folder / "key").write_bytes(secrets.token_bytes(64))
