@@ -36,17 +36,24 @@ start_node() {
             --min-worker-port=0 --max-worker-port=0 --dashboard-agent-listen-port=0
 }
 
+start_head() {
+    port=$(free_port)
+    start_node --head --node-ip-address="$head" --port="$port" --include-dashboard=false \
+        --ray-client-server-port="$(free_port)"
+}
+
 start_worker() {
     trap 'rm -rf "$RAY_TMPDIR"' EXIT
-    start_node --address="$1" --block
+    thrice start_node --address="$1" --block
 }
-export -f start_node start_worker
+
+# Ray gives a node 30 seconds to start, which a busy one or a slow disk can miss.
+thrice() { "$@" || "$@" || "$@"; }
+export -f start_node start_worker thrice
 
 # A number, since Ray's resolver misses some names that the system's finds.
 head=$(echo "$(hostname -i) $(hostname -I)" | tr ' ' '\n' | awk '/^[0-9.]+$/ && !/^127/ && !n++')
-port=$(free_port)
-start_node --head --node-ip-address="$head" --port="$port" --include-dashboard=false \
-    --ray-client-server-port="$(free_port)"
+thrice start_head
 
 python -m ray_imitation.sweep "$@" --address="$head:$port" --wait-for-nodes &
 sweep=$!

@@ -129,6 +129,7 @@ def test_the_slurm_script(hosts, launcher):
 
     # Two jobs on the same two nodes. The second's `srun` asks for cards that its job lacks.
     good = submit("good", "--gpus-per-node=1")
+    wait_until(lambda: (launcher.folder / "good" / "logs").exists(), 600, pause=1)
     bad = submit("bad", SLURM_GRES="gpu:9")
     state, log = ending(good, "good")
     assert (state, "4 trained" in log, "up to 2 at once" in log) == ("COMPLETED", True, True), log
