@@ -8,10 +8,10 @@ from pathlib import Path
 import pandas as pd
 
 from ray_imitation import load_results
-from ray_imitation.analysis import published
-from ray_imitation.analysis.intervals import Estimate
-from ray_imitation.analysis.report import write_report
+from ray_imitation.analysis import reference_values as published
+from ray_imitation.analysis.publishing import write_report
 from ray_imitation.analysis.results import Results
+from ray_imitation.analysis.stats.intervals import Estimate
 from ray_imitation.analysis.units import build_units
 from ray_imitation.analysis.wording import with_interval
 
@@ -54,31 +54,37 @@ def _headline(results: Results, report: Path) -> str:
     experts, column = results.experts, "generalization_object_accuracy"
     accuracy, (mean, deviation) = experts[column], published.ACCURACY[column]
     rho = experts["topsim"].corr(accuracy, method="spearman")
-    pairs = results.trials.query("study == 'nested_mixtures'")
-    weights = results.weights.query("study == 'nested_mixtures' and rank == 1")
-    top = pairs.merge(weights[["trial", "weight"]]).fillna({"entropy_coeff": -1})
-    top = top.pivot_table("weight", "mixture", "entropy_coeff").dropna()
     claims = pd.read_csv(report / "tables" / "claims.csv")
     main = claims.query("claim == 3").squeeze()
     gap = Estimate(*main[["estimate", "estimate_low", "estimate_high"]], int(main["n"]))
+    same = f"k == {main['k']} and epochs == {main['epochs']} and role == 'sender'"
+    top = (
+        pd.read_csv(report / "tables" / "selection.csv")
+        .query(same)
+        .set_index("condition")["top_weight"]
+    )
+    own = pd.read_csv(report / "tables" / "imitator_topsim.csv").query(same)
     ease = claims.query("claim == 8").set_index("part")["estimate"]
     theirs = {
         role: published.EASE_CORRELATIONS["SV", role, "sol", "topsim"][0]
         for role in ("sender", "receiver")
     }
     return (
+        f"- The paper's main claim, that reinforcement selects more, is **{main['verdict']}**"
+        f"{', but fragile' * bool(main['fragile'])} for k = {main['k']:.0f} experts at "
+        f"{main['epochs']:.0f} epochs. Over {gap.n} pairs, the difference in selection is "
+        f"{with_interval(gap)}. A Sender puts {top['SV']:.2f} of its weight on the more "
+        f"compositional expert under supervision; under reinforcement, {top['RF λ=0']:.2f} at "
+        f"λ = 0 and {top['RF λ=0.1']:.2f} at λ = 0.1.\n"
+        "- The imitator does not become compositional by that. Depending on the objective, its own "
+        f"topsim is {own['imitator_topsim'].min():.2f} to {own['imitator_topsim'].max():.2f}, "
+        f"against its experts' {own['experts_topsim'].mean():.2f}.\n"
         f"- Our {len(experts)} experts generalize to {accuracy.mean():.2f} ± {accuracy.std():.2f} "
         f"of unseen objects (published: {mean} ± {deviation}), and topsim predicts it with "
         f"ρ = {rho:.2f} (published: {published.EXPERT_CORRELATIONS['topsim', column][0]}).\n"
         "- Topsim predicts how fast supervision learns a language, with "
         f"ρ = {ease['Sender, SV']:.2f} for Senders and {ease['Receiver, SV']:.2f} for Receivers "
-        f"(published: {theirs['sender']} and {theirs['receiver']}).\n"
-        f"- Over {len(top)} pairs of experts, a Sender puts {top[-1].mean():.2f} of its weight on "
-        f"the more compositional one under supervision; under reinforcement, {top[0].mean():.2f} "
-        f"at λ = 0 and {top[0.1].mean():.2f} at λ = 0.1.\n"
-        f"- The paper's main claim, that reinforcement selects more, is **{main['verdict']}**. "
-        f"Over {gap.n} mixtures of two to five experts, some of which overlap, the difference in "
-        f"selection is {with_interval(gap, 2)}."
+        f"(published: {theirs['sender']} and {theirs['receiver']})."
     )
 
 
@@ -103,7 +109,7 @@ def main() -> None:
     results = stored_results()
     with tempfile.TemporaryDirectory() as folder:
         report = write_report(results, Path(folder)).parent
-        for figure in ("figure_2.png", "figure_e3.png"):
+        for figure in ("headline.png", "figure_e3.png"):
             shutil.copy(report / "figures" / figure, ROOT / "docs")
         for page in PAGES:
             page.write_text(refreshed(page, results, report), encoding="utf-8")

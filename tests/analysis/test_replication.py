@@ -2,10 +2,14 @@
 
 import runpy
 import shutil
+from dataclasses import astuple
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from ray_imitation.analysis.claims import CLAIMS, decide
+from ray_imitation.analysis.units import build_units
 from ray_imitation.game.world import training_objects
 from ray_imitation.metrics import topsim
 from ray_imitation.planning.expert_sources import import_experts
@@ -27,6 +31,24 @@ def test_the_documented_figures_are_the_stored_ones(results, launcher):
         text = page.read_text(encoding="utf-8")
         assert "<!-- end -->" in text
         assert REFRESH["refreshed"](page, results, launcher.out / "reports" / "paper-core") == text
+
+
+@pytest.mark.sweep
+def test_the_known_answers(results):
+    units = build_units(results)
+    main, coeff, size = (decide(CLAIMS[number - 1], units) for number in (3, 4, 7))
+    three = next(each for each in main.elsewhere if each.k == 3)
+    found = [
+        astuple(each.evidence.estimate)[:3] for each in (*main.findings, three, *coeff.findings)
+    ]
+    expected = [(0.411, 0.090, 0.732), (0.194, -0.054, 0.442), (0.307, 0.007, 0.606)]
+    np.testing.assert_allclose(found, expected, atol=5e-4)
+    assert [each.verdict for each in (main, coeff, size)] == [
+        "supported",
+        "supported",
+        "inconclusive",
+    ]
+    assert coeff.fragile
 
 
 def test_the_stored_results_are_whole_and_small(results):

@@ -277,7 +277,9 @@ def paper_like(effect=1, seeds=2, seed=0, curves=True, ks=(2, 3, 4, 5), **info):
         for role in ("sender", "receiver"):
             sweep.add_trials([even], everything, values, seeds, role=role, rule="even")
         sweep.add_trials(inner, everything, values, seeds)
-        if k > 2:
+        if k == 2:
+            sweep.add_trials(inner, [SV, rf(0)], values, seeds, role="receiver")
+        else:
             skewed = [each for each in with_same_ends(names, k, 10, sweep.random) if each != even]
             sweep.add_trials(skewed, [SV, rf(0)], values, seeds, rule="skewed")
     for role in ("sender", "receiver"):

@@ -121,7 +121,9 @@ def _panel(
             for key, one in grouped(own.sort_values("x"), ["x"])
         ]
         if level:
-            points = [(end, points[0][1]) for end in (x.min(), x.max())]
+            margin = 0.5 if x.nunique() == 1 else 0  # or the band would have no width
+            ends = (x.min() - margin * abs(x.min() or 1), x.max() + margin * abs(x.max() or 1))
+            points = [(end, points[0][1]) for end in ends]
         at, y, low, high = np.array([(at, e.value, e.low, e.high) for at, e in points]).T
         style = category_style(lines.index(line))
         kind = "curve" if level or asked.x in ("epoch", "round") else "line" if joined else "points"

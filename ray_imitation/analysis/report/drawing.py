@@ -16,7 +16,7 @@ from matplotlib.ticker import MaxNLocator
 from ray_imitation.analysis.report.plot import Panel, Plot, Series, Strip
 
 # Inches: a column and the whole line of a two-column paper in the ACL's style.
-COLUMN_WIDTH, LINE_WIDTH, STRIP_HEIGHT = 3.03, 6.3, 2.3
+COLUMN_WIDTH, LINE_WIDTH, STRIP_HEIGHT = 3.03, 6.3, 2.4
 CHARACTERS_PER_INCH = 13
 # A shorter axis would make 0.9999 look far from 1.
 LEAST_Y_SPAN = 0.1
@@ -107,7 +107,7 @@ def _label(axes: Axes, panel: Panel, width: float) -> None:
     axes.set(xlabel=_wrapped(panel.x_label, width), ylabel=_wrapped(panel.y_label, 1.8))
     axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=True, min_n_ticks=3))
     axes.xaxis.set_major_locator(
-        MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=3)
+        MaxNLocator(max(3, int(2 * width)), steps=[1, 2, 5, 10], integer=True, min_n_ticks=3)
     )
     if names := [_wrapped(name, 1.8) for name in panel.categories]:
         crowded = max(map(len, names)) * len(names) > CHARACTERS_PER_INCH * width
