@@ -9,6 +9,7 @@ import pandas as pd
 from ray_imitation.analysis.questions.columns import CURVES
 from ray_imitation.analysis.questions.sources import NoMatchError, Source, answers, matching, shown
 from ray_imitation.analysis.report.plot import (
+    Kind,
     Panel,
     Plot,
     Series,
@@ -27,6 +28,7 @@ from ray_imitation.spec.questions import PlotSection
 
 MOST_EPOCHS = 50
 MOST_PANELS = 24
+_TIMES = ("epoch", "round")
 _CURVE_OF = {"mean_accuracy": "accuracy", "imitator_topsim": "topsim"}
 
 
@@ -35,8 +37,9 @@ def plot_for(results: Results, asked: PlotSection, key: str = "plot") -> Plot:
     plot = plot_of(
         f"{name_of(asked.y)} by {name_of(asked.x)}",
         "Means with 95% intervals: over mixtures, allowing for experts that they share, or for "
-        "populations over seeds. Trials that differ in a setting are drawn apart. A level band is "
-        f"for trials that have no {name_of(asked.x)}.",
+        "populations over seeds. Trials that differ in a setting are drawn apart."
+        + f" A level band is for trials with no {name_of(asked.x)}."
+        * (asked.x not in _TIMES),
         rows,
     )
     if plot is None:
@@ -65,44 +68,44 @@ def _strips(source: Source, asked: PlotSection, results: Results) -> list[Strip]
         rows = _with_curves(rows, asked.y, results.curves)
     if asked.y not in rows or (rows := rows.dropna(subset=asked.y)).empty:
         raise NoMatchError(f"No trial has a value for {asked.y} by {asked.x}.")
-    colours, panels = ([name] if name else [] for name in (asked.color, asked.panel))
-    # What still varies gets lines of its own if it is the objective, and else rows of panels.
-    given = [name for name in (asked.x, *colours, *panels) if name in (*source.design, "study")]
-    apart: list[str] = []
-    while varying := source.varying(rows, [*given, *apart]):
-        apart.append(varying[0])
-    by_objective = (
-        set(source.objective) & {asked.x, *colours, *apart} and rows["condition"].nunique() > 1
-    )
-    if by_objective and asked.x not in source.objective:
-        colours = [*(name for name in colours if name not in source.objective), "condition"]
-    elif asked.x in source.objective[1:]:
-        colours += ["objective"] if rows["objective"].nunique() > 1 else []
-    colours = list(
-        dict.fromkeys(
-            [*colours, *(n for n in apart if n in source.objective and "condition" not in colours)]
-        )
-    )
-    headed = [name for name in apart if name not in source.objective]
-    headed += [
-        n
-        for n in ("role", "k", "epochs")
-        if n in source.design and n not in {*given, *headed} and rows[n].nunique() == 1
-    ]
-    rows = rows.assign(
-        line=_labels(rows, colours), title=_labels(rows, panels), heading=_labels(rows, headed)
-    )
-    lines = list(rows.sort_values(colours or "line", key=_sortable, kind="stable")["line"].unique())
+    by_line, by_row = _drawn_apart(source, asked, rows)
+    titles = _labels(rows, [asked.panel] if asked.panel else [])
+    rows = rows.assign(line=_labels(rows, by_line), title=titles, heading=_labels(rows, by_row))
     if rows["title"].nunique() > MOST_PANELS:
         raise InputError(f"panel: {asked.panel} has more than {MOST_PANELS} values")
+    lines = list(rows.sort_values(by_line or "line", key=_sortable, kind="stable")["line"].unique())
     found = []
     for heading, of_setting in rows.groupby("heading", sort=False):
-        drawn = [
-            _panel(source, asked, title, one, lines)
-            for title, one in of_setting.groupby("title", sort=False)
-        ]
-        found += strips(drawn, heading)
+        titled = of_setting.groupby("title", sort=False)
+        found += strips(
+            [_panel(source, asked, title, one, lines) for title, one in titled], heading
+        )
     return found
+
+
+def _drawn_apart(
+    source: Source, asked: PlotSection, rows: pd.DataFrame
+) -> tuple[list[str], list[str]]:
+    """The columns that tell lines apart, and rows of panels, so that no point pools settings."""
+    given = [
+        name for name in (asked.x, asked.color, asked.panel) if name in (*source.design, "study")
+    ]
+    varying: list[str] = []
+    while more := source.varying(rows, [*filter(None, given), *varying]):
+        varying.append(more[0])
+    by_line = [asked.color] if asked.color else []
+    if {asked.x, asked.panel} & set(source.objective):
+        several = rows["objective"].nunique() > 1 and "objective" not in given
+        by_line += ["objective"] * several + [name for name in varying if name in source.objective]
+    elif rows["condition"].nunique() > 1:
+        by_line = [*(name for name in by_line if name not in source.objective), "condition"]
+    # A heading names these even where they are constant.
+    always = [
+        name for name in ("role", "k", "epochs") if name in source.design and name not in given
+    ]
+    by_row = [name for name in always if name in varying or rows[name].nunique() == 1]
+    by_row += [name for name in varying if name not in (*source.objective, *always)]
+    return list(dict.fromkeys(by_line)), by_row
 
 
 def _panel(
@@ -111,25 +114,23 @@ def _panel(
     x, categories, series = rows[asked.x], [], []
     if x.dtype.kind not in "iuf":
         categories = list(x.map(shown).unique())
-        x = x.map(shown).map(categories.index) + 0.1 * (
-            rows["line"].map(lines.index) - (len(lines) - 1) / 2
-        ) / max(1, len(lines) / 5)
-    joined = not categories and asked.x in (*source.design, "epoch", "round")
-    for (line, level), own in rows.assign(x=x).groupby(["line", x.isna()]):
+        side_by_side = (rows["line"].map(lines.index) - (len(lines) - 1) / 2) / max(
+            10, 2 * len(lines)
+        )
+        x = x.map(shown).map(categories.index) + side_by_side
+    kind: Kind = "line" if asked.x in source.design and not categories else "points"
+    for (index, level), own in rows.assign(x=x).groupby([rows["line"].map(lines.index), x.isna()]):
         points = [
             (key["x"], mean_over(per_mixture(source.runs(one, asked.y), asked.y)))
             for key, one in grouped(own.sort_values("x"), ["x"])
         ]
         if level:
-            margin = 0.5 if x.nunique() == 1 else 0  # or the band would have no width
-            ends = (x.min() - margin * abs(x.min() or 1), x.max() + margin * abs(x.max() or 1))
-            points = [(end, points[0][1]) for end in ends]
+            margin = abs(x.min() or 1) / 2 if x.nunique() == 1 else 0  # or it would have no width
+            points = [(end, points[0][1]) for end in (x.min() - margin, x.max() + margin)]
         at, y, low, high = np.array([(at, e.value, e.low, e.high) for at, e in points]).T
-        style = category_style(lines.index(line))
-        kind = "curve" if level or asked.x in ("epoch", "round") else "line" if joined else "points"
-        series.append((lines.index(line), Series(kind, at, y, (low, high), style, line)))
-    ordered = [each for _, each in sorted(series, key=lambda pair: pair[0])]
-    return Panel(title, name_of(asked.x), name_of(asked.y), ordered, categories)
+        shape = "curve" if level or asked.x in _TIMES else kind
+        series.append(Series(shape, at, y, (low, high), category_style(index), lines[index]))
+    return Panel(title, name_of(asked.x), name_of(asked.y), series, categories)
 
 
 def _with_curves(trials: pd.DataFrame, y: str, curves: pd.DataFrame) -> pd.DataFrame:

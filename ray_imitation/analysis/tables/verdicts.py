@@ -31,12 +31,12 @@ def claims(decisions: Sequence[Decision]) -> Table | None:
             for part in parts
         ]
     caption = (
-        "A part is supported if its whole 95% interval lies where it holds, and contradicted if "
-        "none of it does. With fewer than 3 mixtures or 8 experts it is inconclusive."
+        "A claim is supported if the whole 95% interval of each part lies where it holds, and "
+        "contradicted if none of one part's does. With fewer than 3 mixtures or 8 experts it is "
+        "inconclusive. It is fragile if leaving out one expert changes the verdict. A part with no "
+        "estimate was not run."
     )
-    return table_of(
-        "The paper's claims", caption, rows, [*_SHOWN, "part_verdict", "fragile"], 3, ()
-    )
+    return table_of("The paper's claims", caption, rows, [*_SHOWN, "verdict", "fragile"], 3, ())
 
 
 def other_settings(decisions: Sequence[Decision]) -> Table | None:
