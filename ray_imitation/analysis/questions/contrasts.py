@@ -141,8 +141,8 @@ def _comparison(
     if unit == "mixture":
         notes.append(pairing.sharing_note(rows))
     estimator = difference_between if "side" in rows else mean_over
-    limits = (-inf, 0) if contrast.expect == "negative" else (0, inf)
-    evidence = Evidence(rows, estimator, unit, *limits, obstacle)
+    above, below = (-inf, 0.0) if contrast.expect == "negative" else (0.0, inf)
+    evidence = Evidence(rows, estimator, unit, above, below, obstacle)
     estimates = [*map(mean_over, means), Estimate()]
     return Comparison(
         setting, evidence, paired_by, (estimates[0], estimates[1]), [*filter(None, notes)]

@@ -103,7 +103,7 @@ def _drawn_apart(
     always = [
         name for name in ("role", "k", "epochs") if name in source.design and name not in given
     ]
-    by_row = [name for name in always if name in varying or rows[name].nunique() == 1]
+    by_row: list[str] = [name for name in always if name in varying or rows[name].nunique() == 1]
     by_row += [name for name in varying if name not in (*source.objective, *always)]
     return list(dict.fromkeys(by_line)), by_row
 

@@ -72,7 +72,7 @@ def _draw_strip(area: SubFigure, strip: Strip, width: float) -> None:
     if strip.heading:
         area.suptitle(_wrapped(strip.heading, width), x=0.01, ha="left", weight="bold", size=8)
     (row,) = area.subplots(1, len(strip.panels), sharey=strip.share_y, squeeze=False)
-    handles = {}
+    handles: dict[str, Any] = {}
     for axes, panel in zip(row, strip.panels, strict=True):
         handles |= {series.label: _draw_series(axes, series) for series in panel.series}
         _label(axes, panel, 0.85 * width / len(row))
@@ -91,9 +91,8 @@ def _draw_strip(area: SubFigure, strip: Strip, width: float) -> None:
         )
         if width == COLUMN_WIDTH:
             columns = max(1, 40 // (7 + max(map(len, labels))))
-            area.legend(
-                handles.values(), labels, title=title, loc="outside lower center", ncols=columns
-            )
+            below: dict[str, Any] = {"loc": "outside lower center", "ncols": columns}
+            area.legend(handles.values(), labels, title=title, **below)
         else:
             row[-1].legend(
                 handles.values(), labels, title=title, loc="upper left", bbox_to_anchor=(1, 1)

@@ -6,6 +6,7 @@ An entry becomes a column of `trials`, is averaged over seeds, and is a metric i
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import SupportsFloat
 
 import numpy as np
 
@@ -19,7 +20,7 @@ class Statistic:
     name: str
     label: str
     applies: Callable[[Imitator], bool]  # elsewhere it is NaN
-    compute: Callable[[Imitator], float]
+    compute: Callable[[Imitator], SupportsFloat]
     directed: bool = False  # whether it changes sign when the experts' ranking is reversed
 
     def of(self, imitator: Imitator) -> float:

@@ -1,6 +1,6 @@
 """Cells and sentences that several tables have."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from math import inf, nan
 
 import pandas as pd
@@ -33,10 +33,10 @@ def mean_of_mixtures(mixtures: pd.DataFrame) -> Mean:
     return Mean(**vars(mean_over(mixtures)), bootstrap=resampled)
 
 
-def why_no_pearson(*columns: Sequence[float]) -> str:
+def why_no_pearson(*columns: Iterable[float]) -> str:
     if any(inf in list(column) for column in columns):
         return "censored"
-    return "not normal" if any(normality(column).rejected for column in columns) else ""
+    return "not normal" if any(normality(list(column)).rejected for column in columns) else ""
 
 
 def correlations(x: pd.Series, y: pd.Series, published: tuple[float, float | None] | None) -> Cells:

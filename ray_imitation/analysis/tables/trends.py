@@ -18,7 +18,8 @@ from ray_imitation.analysis.tables.cells import OVER_MIXTURES
 
 
 def spread_slopes(units: Units) -> Table | None:
-    rows, senders = [], units.mixtures.query("role == 'sender'").dropna(subset="rank_spread")
+    rows: list[Cells] = []
+    senders = units.mixtures.query("role == 'sender'").dropna(subset="rank_spread")
     for key, runs in grouped(senders, ["setting", "condition"]):
         others = senders[senders["setting"] == key["setting"]]
         baseline = supervised(others[others["condition"] != key["condition"]])
