@@ -85,7 +85,9 @@ def test_the_new_columns_of_a_released_store():
 def test_weights_over_training_and_a_files_own_questions(tmp_path):
     sweep = tmp_path / "mine.yaml"
     sweep.write_text(MINE)
-    run_sweep(sweep, tmp_path, in_process=True, tracking_uri="none", quiet=True)
+    run_sweep(
+        sweep, tmp_path, in_process=True, tracking_uri="none", backend="reference", quiet=True
+    )
     results, store = load_results(sweep, tmp_path), Store(tmp_path)
     curves = results.curves.set_index(["trial", "metric"]).sort_index()
     for row in results.trials.itertuples():

@@ -59,13 +59,15 @@ def test_the_stored_results_are_whole_and_small(results):
 
 
 def test_the_shipped_experts_are_those_of_paper(results):
-    population = load_sweep("headline").populations[0]
-    shipped = import_experts(population, [])
-    planned = load_sweep("paper").populations[0].expert_specs()
+    expert_set = load_sweep("headline").expert_sets[0]
+    shipped = import_experts(expert_set, [])
+    planned = load_sweep("paper").expert_sets[0].expert_specs()
     assert [expert.origin.id for expert in shipped] == [spec.id for spec in planned]
-    assert [expert.summary["topsim"] for expert in shipped] == results.experts["topsim"].tolist()
-    measured = topsim(training_objects(population.world), shipped[0].language.messages)
-    assert measured == pytest.approx(shipped[0].summary["topsim"])
+    assert [expert.summary.values["topsim"] for expert in shipped] == results.experts[
+        "topsim"
+    ].tolist()
+    measured = topsim(training_objects(expert_set.world), shipped[0].language.messages)
+    assert measured == pytest.approx(shipped[0].summary.values["topsim"])
 
 
 def test_paper_and_headline_reuse_the_stored_trials(results, launcher):
