@@ -1,6 +1,9 @@
+import errno
 import json
+import re
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 
@@ -124,3 +127,20 @@ def test_a_kill_at_any_step_of_a_commit_leaves_all_or_nothing(tmp_path, record, 
             assert not store.damaged
             assert not any(store.scratch.glob("*"))
     assert committed == {False, True}
+
+
+@pytest.mark.filterwarnings("ignore:flock not supported")
+def test_a_lock_that_another_host_left_is_named(tmp_path, monkeypatch):
+    def unsupported(*_):
+        raise OSError(errno.ENOSYS, "no locks on this file system")
+
+    monkeypatch.setattr("fcntl.flock", unsupported)
+    lock = tmp_path / "store" / "lock"
+    with Store(tmp_path).writing():
+        left = lock.read_text().replace(socket.gethostname(), "another-host")
+    lock.write_text(left)
+    with pytest.raises(InputError, match=re.escape(str(lock))), Store(tmp_path).writing():
+        pass
+    lock.unlink()
+    with Store(tmp_path).writing():
+        assert lock.exists()
