@@ -101,6 +101,8 @@ def test_the_commands_of_the_docs(hosts, launcher):
         return hosts.spawn(*hidden, "bash", "-c", exports[role] + line, host=host, **environment)
 
     for role, line in lines:
+        if role == "worker" and line.startswith("ray start"):
+            line = " || ".join([line] * 3)  # as the page advises for a busy machine
         printed.append(shell(role, line).wait().stdout)
         words.setdefault("TOKEN", printed[0])
     assert sum("4 trials: 4 trained" in each for each in printed) == 2

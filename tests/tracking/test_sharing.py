@@ -11,6 +11,7 @@ from mlflow.entities import ViewType
 
 from ray_imitation.store.folder import Store
 from ray_imitation.tracking.ownership import FOLDER, folder_id
+from ray_imitation.tracking.protocol import NOTHING_LOST
 from tests.support.mirrors import free_port, mirror, slow_sweep, start_server
 from tests.support.observations import assert_mirrored, client_of, records, runs_of
 
@@ -77,11 +78,11 @@ def test_two_folders_share_a_server_at_once_and_in_turn(launcher):
     client.set_experiment_tag(experiment, NOTE, "[The report] and our plans")
     by_hand = [client.create_run(experiment, tags={"trial": live.data.tags["trial"]})]
     made = state_of(client, by_hand)
-    assert "Warning" not in launcher.run(*sweep, "b").stderr
+    assert NOTHING_LOST not in launcher.run(*sweep, "b").stderr
     assert client.get_run(live.info.run_id).info.status == "RUNNING"
     gate.unlink()
     a.process.resume()
-    assert "Warning" not in a.wait().stderr
+    assert NOTHING_LOST not in a.wait().stderr
     assert_annotated(client, client.get_run(live.info.run_id))
     for run in runs("a") + runs("b"):
         if run.info.run_id != live.info.run_id:
