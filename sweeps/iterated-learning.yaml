@@ -9,7 +9,7 @@ populations:
     rounds: 9
     replace: {who: nobody}
     play: 100
-    seeds: 8
+    seeds: 5
   resets: # after Li and Bowling (2019): a new Receiver each round
     <<: *rounds
     replace: {who: all, roles: receiver}

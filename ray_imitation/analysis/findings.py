@@ -6,9 +6,11 @@ import pandas as pd
 
 from ray_imitation.analysis.claims import Decision, decide_claims
 from ray_imitation.analysis.claims.caveats import unranked_mixtures, untrained_experts
+from ray_imitation.analysis.populations import last_round
 from ray_imitation.analysis.questions.table import sentence, sweep_contrasts
 from ray_imitation.analysis.results.aggregate import Units
 from ray_imitation.analysis.results.frames import Results
+from ray_imitation.analysis.searches import winners
 from ray_imitation.analysis.stats.verdicts import Verdict
 from ray_imitation.analysis.tables.selection import selection
 from ray_imitation.analysis.units import build_units
@@ -22,6 +24,12 @@ def findings(results: Results) -> Iterator[tuple[str, pd.DataFrame | None]]:
     units = build_units(results)
     for row in sweep_contrasts(results)[0]:
         yield sentence(row), None
+    for paragraph in winners(results):
+        yield paragraph, None
+    if table := last_round(units):
+        columns = {"generalization accuracy": "generalization"}
+        shown = table.display.drop(columns=["seeds", "cross play"]).rename(columns=columns)
+        yield f"{table.title}, with 95% intervals over seeds", shown.head(MOST_ROWS)
     decisions = decide_claims(units)
     for paragraph in _main_claim(decisions[2]):
         yield paragraph, None

@@ -14,8 +14,6 @@ import click
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ray_imitation.analysis.results.frames import Results
-
 
 class _UserPath(click.Path):
     """A shell leaves the ~ of --out=~/runs as it is."""
@@ -79,14 +77,6 @@ def print_table(table: pd.DataFrame, title: str = "", digits: int = 3) -> None:
     if title:
         console.print(Text(title, style="bold"))
     console.print(shown)
-
-
-def print_findings(results: Results) -> None:
-    from ray_imitation.analysis.findings import findings
-
-    for title, table in findings(results):
-        print_table(table, title)
-        click.echo()
 
 
 def _cell(value: object, digits: int) -> str:

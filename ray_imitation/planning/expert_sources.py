@@ -3,13 +3,13 @@
 import itertools
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from ray_imitation.errors import InputError
+from ray_imitation.errors import InputError, suggestion
 from ray_imitation.game.synthetic import synthetic_language
 from ray_imitation.game.trial_io import Summary, TrialOutputs
 from ray_imitation.game.world import Language, training_objects
@@ -76,6 +76,27 @@ def language_of(record: Record) -> Language:
     outputs = record.outputs()
     objects = training_objects(record.spec.world)
     return Language(outputs["message"], outputs.get("reconstruction", objects))
+
+
+def member_of(record: Record, member: int, name: str) -> Imported:
+    """A population's final Sender, with its Receiver's guesses and its last measures."""
+    outputs, suffix = record.outputs(), f"/{member}"
+    language = Language(outputs[f"message{member}"], outputs[f"reconstruction{member}"])
+    values = {
+        key.removesuffix(suffix): float(curve[-1])
+        for key, curve in record.curves().items()
+        if key.endswith(suffix) and key.count("/") == 1
+    }
+    summary = Summary(values, language=language.digest)
+    return Imported(
+        name,
+        "population",
+        record.spec.world,
+        language,
+        record,
+        end_symbol=record.trial_spec.first_agent.end_symbol,
+        known=summary,
+    )
 
 
 def import_experts(expert_set: ExpertSet, notices: list[str]) -> list[Imported]:
@@ -182,58 +203,76 @@ def _from_results(
     source: sources.ResultsSource | sources.ShippedSource, expert_set: ExpertSet, notices: list[str]
 ) -> Iterator[Imported]:
     stored = _shipped(source) if isinstance(source, sources.ShippedSource) else _stored(source)
-    found = [(name, record, language_of(record)) for name, record in stored]
-    misfits = [_misfit(record, language, expert_set) for _, record, language in found]
+    found = [replace(expert, source=source.use) for expert in stored]
+    misfits = [_misfit(expert, expert_set) for expert in found]
     if not found:
         raise InputError("it has no experts")
     # A sweep with several worlds gives its experts of this one.
     if all(misfits):
         raise InputError(f"its experts do not fit this sweep: {misfits[0]}")
-    world, ends = expert_set.world, expert_set.end_symbol
-    for (name, record, language), misfit in zip(found, misfits, strict=True):
+    for expert, misfit in zip(found, misfits, strict=True):
         if misfit:
-            notices.append(f"Expert {name} of the {source.use} source is left out: {misfit}.")
+            notices.append(
+                f"Expert {expert.name} of the {source.use} source is left out: {misfit}."
+            )
         else:
-            yield Imported(name, source.use, world, language, record, end_symbol=ends)
+            yield expert
 
 
-def _shipped(source: sources.ShippedSource) -> list[tuple[str, Record]]:
+def _shipped(source: sources.ShippedSource) -> list[Imported]:
     folders = SHIPPED.glob("expert-*")
     records = [read_record(folder, folder.name.rpartition("-")[2]) for folder in folders]
     if source.count > len(records):
         raise InputError(f"`count` is {source.count}, and {len(records)} experts are shipped")
     records.sort(key=lambda record: record.spec.seed or 0)
-    return [(f"e{record.spec.seed:02}", record) for record in records[: source.count]]
+    return [_expert_of(record, f"e{record.spec.seed:02}") for record in records[: source.count]]
 
 
-def _stored(source: sources.ResultsSource) -> list[tuple[str, Record]]:
+def _stored(source: sources.ResultsSource) -> list[Imported]:
     store = Store(source.path)
     plan = load_plan(source.sweep, store)
-    found = []
-    for expert in plan.experts:
-        if not (record := teacher_record(store, expert.trial, expert.language)):
-            raise InputError(
-                f"expert {expert.name} of '{plan.name}' in {store.out} is not finished"
-            )
-        found.append((expert.name, record))
-    return found
+
+    def finished(what: str, trial: str, language: str | None = None) -> Record:
+        if not (record := teacher_record(store, trial, language)):
+            raise InputError(f"{what} of '{plan.name}' in {store.out} is not finished")
+        return record
+
+    if source.population is None:
+        return [
+            _expert_of(finished(f"expert {each.name}", each.trial, each.language), each.name)
+            for each in plan.experts
+        ]
+    rows = {row.trial: row for row in plan.population_trials if row.study == source.population}
+    if not rows:
+        known = suggestion(
+            source.population, dict.fromkeys(r.study for r in plan.population_trials)
+        )
+        raise InputError(f"'{plan.name}' has no population '{source.population}'. {known}")
+    return [
+        member_of(finished(f"population {trial}", trial), member, f"{trial[:6]}-m{member}")
+        for trial, row in rows.items()
+        for member in range(int(row.columns["size"] or 0))
+    ]
 
 
-def _has_end_symbol(record: Record) -> bool:
+def _expert_of(record: Record, name: str) -> Imported:
     spec = record.spec
-    if isinstance(spec, ImportSpec):
-        return spec.end_symbol
-    return any(agent.end_symbol for agent in spec.agents.values())
+    ends = spec.end_symbol if isinstance(spec, ImportSpec) else spec.first_agent.end_symbol
+    return Imported(name, "results", spec.world, language_of(record), record, end_symbol=ends)
 
 
-def _misfit(record: Record, language: Language, expert_set: ExpertSet) -> str:
-    ours, theirs = expert_set.world.model_dump(), record.spec.world.model_dump()
-    if expert_set.world.objects != record.spec.world.objects:
+def _misfit(expert: Imported, expert_set: ExpertSet) -> str:
+    ours, theirs, language = (
+        expert_set.world.model_dump(),
+        expert.world.model_dump(),
+        expert.language,
+    )
+    if expert_set.world.objects != expert.world.objects:
         return "their world has other training objects (world.from_file)"
     if differing := {key: value for key, value in theirs.items() if ours[key] != value}:
         here = describe({key: ours[key] for key in differing})
         return f"their world has {describe(differing)}, and this one {here}"
-    if _has_end_symbol(record) != expert_set.end_symbol:
+    if expert.end_symbol != expert_set.end_symbol:
         return f"they need agents.end_symbol to be {str(not expert_set.end_symbol).lower()}"
     vocab_size, length = expert_set.channel
     if (found := language.messages.shape[1]) != length:

@@ -3,9 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ray_imitation.game.trial_io import Summary
-from ray_imitation.game.world import Language
-from ray_imitation.planning.expert_sources import Imported
 from ray_imitation.planning.listings import Listing
 from ray_imitation.planning.objective_columns import ObjectiveColumns
 from ray_imitation.spec import limits
@@ -13,7 +10,6 @@ from ray_imitation.spec.expert_sets import ExpertSet
 from ray_imitation.spec.grid import Sweep
 from ray_imitation.spec.points import describe, varied
 from ray_imitation.spec.trials import Scalar
-from ray_imitation.store.records import Record
 
 _NO_OBJECTIVE: dict[str, Scalar] = {"entropy_coeff": None, "objective_options": ""}
 
@@ -52,24 +48,3 @@ def sets_of_members(
         groups.setdefault(describe({"members_of": row.study} | setting), []).append(row)
     for name, group in groups.items():
         yield replace(parent, members_of=name), group
-
-
-def member_of(record: Record, member: int, name: str) -> Imported:
-    """It is copied into the store as any expert from elsewhere is."""
-    outputs, suffix = record.outputs(), f"/{member}"
-    language = Language(outputs[f"message{member}"], outputs[f"reconstruction{member}"])
-    values = {
-        key.removesuffix(suffix): float(curve[-1])
-        for key, curve in record.curves().items()
-        if key.endswith(suffix) and key.count("/") == 1
-    }
-    summary = Summary(values, language=language.digest)
-    return Imported(
-        name,
-        "population",
-        record.spec.world,
-        language,
-        record,
-        end_symbol=record.trial_spec.first_agent.end_symbol,
-        known=summary,
-    )

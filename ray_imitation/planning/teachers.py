@@ -12,9 +12,8 @@ from ray_imitation.errors import InputError
 from ray_imitation.game.trial_io import Summary
 from ray_imitation.game.world import Language, seeded_integers
 from ray_imitation.metrics.summary import position_entropy
-from ray_imitation.planning.expert_sources import Imported, import_experts, language_of
+from ray_imitation.planning.expert_sources import Imported, import_experts, language_of, member_of
 from ray_imitation.planning.plugin_measures import Measured, PluginMeasures
-from ray_imitation.planning.populations import member_of
 from ray_imitation.spec.expert_sets import ExpertSet
 from ray_imitation.spec.grid import Sweep
 from ray_imitation.spec.trials import ExpertSpec, PopulationSpec, Scalar, TrialSpec, WorldSpec

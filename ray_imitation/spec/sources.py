@@ -33,6 +33,7 @@ class ResultsSource(Section):
     use: Literal["results"]
     path: str
     sweep: str
+    population: str | None = None  # take its final Senders, and not the sweep's experts
 
 
 class SyntheticSource(Section):

@@ -1,15 +1,20 @@
-"""This paper's figures, by the name of their files."""
+"""The report's figures, by the name of their files."""
 
 from collections.abc import Callable
 from functools import partial
 from math import inf
 
+from ray_imitation.analysis import populations, searches
 from ray_imitation.analysis.figures import curves, languages, main_claim, trends, weights
 from ray_imitation.analysis.report.plot import Plot
 from ray_imitation.analysis.results.aggregate import Units
 
 # A builder returns None where the sweep has no trials for its figure.
 FIGURES: dict[str, Callable[[Units], Plot | None]] = {
+    "search": searches.search_figure,
+    "rounds": populations.rounds_figure,
+    "cross_play": populations.cross_play_figure,
+    "teachers": populations.teachers_figure,
     "headline": main_claim.headline,
     "selection_by_epoch": main_claim.selection_by_epoch,
     "traits": main_claim.traits,

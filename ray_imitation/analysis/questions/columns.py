@@ -5,11 +5,13 @@ from typing import Protocol
 
 from pydantic import JsonValue
 
-from ray_imitation.analysis.results.frames import DESIGN_COLUMNS, option_columns
+from ray_imitation.analysis.results.frames import DESIGN_COLUMNS, ROUND_COLUMNS, option_columns
+from ray_imitation.analysis.results.probes import probe_names
+from ray_imitation.analysis.results.rounds import ROUND_MEASURES, design_of
 from ray_imitation.analysis.results.statistics import statistics_with
 from ray_imitation.errors import InputError, suggestion
 from ray_imitation.spec.questions import ContrastSection, PlotSection
-from ray_imitation.spec.trials import Scalar
+from ray_imitation.spec.trials import Scalar, TrialSpec
 from ray_imitation.store.plan import Plan
 
 CURVES = ("epoch", "loss", "accuracy", "topsim")  # of use to plots alone
@@ -19,21 +21,27 @@ class Designed(Protocol):
     """A trial that is planned, or waits for its experts."""
 
     @property
+    def spec(self) -> TrialSpec: ...
+
+    @property
     def columns(self) -> Mapping[str, Scalar]: ...
 
     @property
     def options(self) -> Mapping[str, JsonValue]: ...
 
 
-def check_questions(plan: Plan, trials: Iterable[Designed], further: Iterable[str] = ()) -> None:
-    """`further` names the columns that are neither design nor in the list of statistics."""
+def check_questions(plan: Plan, trials: Iterable[Designed]) -> None:
     statistics = (each.name for each in statistics_with(plan.analysis.thresholds))
     taken = dict.fromkeys([*statistics, *DESIGN_COLUMNS, *plan.axes])
-    known = taken | dict.fromkeys(further)
+    known = taken | dict.fromkeys(f"imitator_{name}" for name in plan.measures)
     for trial in trials:
-        known |= dict.fromkeys(
-            [*trial.columns, *option_columns(trial.options, {*taken, *trial.columns})]
-        )
+        if trial.spec.stage == "population":
+            own = [*design_of(trial.columns, trial.options), *ROUND_COLUMNS, *ROUND_MEASURES]
+        elif trial.spec.stage == "probe":
+            own = probe_names(plan.analysis)
+        else:
+            own = [*trial.columns, *option_columns(trial.options, {*taken, *trial.columns})]
+        known |= dict.fromkeys(own)
     for name, contrast in plan.contrasts.items():
         check_columns(f"contrasts.{name}", contrast, known)
     for name, plot in plan.plots.items():

@@ -10,8 +10,10 @@ from typing import Any
 import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import QuadMesh
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
 
 from ray_imitation.analysis.report.plot import Panel, Plot, Series, Strip
 
@@ -76,6 +78,12 @@ def _draw_strip(area: SubFigure, strip: Strip, width: float) -> None:
     for axes, panel in zip(row, strip.panels, strict=True):
         handles |= {series.label: _draw_series(axes, series) for series in panel.series}
         _label(axes, panel, 0.85 * width / len(row))
+    if matrices := [label for label, drawn in handles.items() if isinstance(drawn, QuadMesh)]:
+        area.colorbar(handles[matrices[0]], ax=row, label=matrices[0])
+        for axes in row:
+            axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+            axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+        return
     for axes, panel in zip(row, strip.panels, strict=True):
         # Limits come last, so that a shared axis has seen every panel's data.
         low, high = axes.set_ylim(*panel.y_limits)
@@ -125,6 +133,11 @@ def _draw_series(axes: Axes, series: Series) -> Any:
         else:
             colour = "#888888" if series.kind == "bars" else style.colour
             axes.vlines(x, low, high, color=colour, linewidth=1, zorder=1.5)
+    if series.kind == "cells":
+        (columns, across), (rows, up) = (_cell_edges(each) for each in (x, y))
+        shades = np.full((len(rows) - 1, len(columns) - 1), np.nan)
+        shades[up, across] = series.shades
+        return axes.pcolormesh(columns, rows, shades, vmin=0, vmax=1, cmap="cividis")
     if series.kind == "bars":
         return axes.bar(x, y, series.width, color=style.colour, edgecolor="white", linewidth=0.3)
     if series.kind == "dots":
@@ -132,6 +145,11 @@ def _draw_series(axes: Axes, series: Series) -> Any:
     marker = "" if series.kind == "curve" else style.marker
     dash = "none" if series.kind == "points" else style.dash
     return axes.plot(x, y, color=style.colour, marker=marker, linestyle=dash)[0]
+
+
+def _cell_edges(places: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+    """The edges around whole numbers, and each one's cell."""
+    return np.arange(places.min() - 0.5, places.max() + 1), (places - places.min()).astype(np.int64)
 
 
 def _wrapped(text: str, inches: float) -> str:

@@ -12,7 +12,8 @@ MOST_PANELS = 24
 MOST_ROWS = 8
 PER_STRIP = 4
 
-Kind = Literal["bars", "dots", "points", "line", "curve"]  # a line has markers; a curve has none
+# A line has markers, and a curve has none. Cells are the squares of a matrix.
+Kind = Literal["bars", "dots", "points", "line", "curve", "cells"]
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ class Series:
     style: Style = Style()
     label: str = ""
     width: float = 0.8  # of bars
+    shades: ArrayLike = ()  # of cells, from 0 to 1
 
 
 @dataclass(frozen=True)

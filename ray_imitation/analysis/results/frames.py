@@ -13,7 +13,7 @@ from pydantic import JsonValue
 from ray_imitation.spec.questions import ContrastSection, PlotSection
 from ray_imitation.spec.sections import validated
 from ray_imitation.spec.trials import Scalar
-from ray_imitation.store.plan import PlannedExpertSet
+from ray_imitation.store.plan import PlannedExpertSet, PlannedSearch
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -82,6 +82,7 @@ class SweepInfo:
     axes: tuple[str, ...] = ()  # further columns of `trials`: the settings that vary
     options: tuple[str, ...] = ()  # and those for the objectives' options
     round_design: tuple[str, ...] = ()  # the columns of `rounds` that say what a population is
+    searches: tuple[PlannedSearch, ...] = ()
     contrasts: dict[str, ContrastSection] = field(default_factory=dict)
     plots: dict[str, PlotSection] = field(default_factory=dict)
     core_seconds: float = 0.0
@@ -103,6 +104,10 @@ class Results:
     samples: pd.DataFrame
     info: SweepInfo
     rounds: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=ROUND_COLUMNS))
+    # These three are of populations too: docs/populations.md.
+    members: pd.DataFrame = field(default_factory=pd.DataFrame)
+    teachers: pd.DataFrame = field(default_factory=pd.DataFrame)
+    cross_play: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     def contrast(
         self,

@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from ray_imitation.analysis.results import frames as results
 from ray_imitation.analysis.results.frames import option_columns
 from ray_imitation.analysis.results.outcomes import Outcomes
+from ray_imitation.analysis.results.probes import probe_columns, probe_names
+from ray_imitation.analysis.results.rounds import ROUND_MEASURES, PopulationRows
 from ray_imitation.analysis.results.selection import Floats
 from ray_imitation.analysis.results.traits import with_ease
 from ray_imitation.game.world import training_objects
@@ -21,7 +23,13 @@ from ray_imitation.spec.plugin_code import PluginCode
 from ray_imitation.spec.reading import SweepSource
 from ray_imitation.spec.trials import ImitationSpec, Scalar
 from ray_imitation.store.folder import Store
-from ray_imitation.store.plan import Plan, PlannedExpert, PlannedTrial, teacher_record
+from ray_imitation.store.plan import (
+    Plan,
+    PlannedExpert,
+    PlannedPopulation,
+    PlannedTrial,
+    teacher_record,
+)
 from ray_imitation.store.plans import load_plan
 from ray_imitation.store.records import Curves, Record
 from ray_imitation.store.status import done_records, status_of
@@ -47,18 +55,38 @@ def results_of(plan: Plan, store: Store) -> results.Results:
         tables.add_expert(expert)
     for trial in plan.trials:
         tables.add_trial(trial)
+    for population in plan.population_trials:
+        tables.add_population(population)
     info, statistics = _info(plan, store, tables), [s.name for s in tables.outcomes.statistics]
     extra = [name for expert in plan.experts for name in expert.columns]
     extra += ["mean_length"] * any("mean_length" in row for row in tables.experts)
+    populations = tables.populations
     frames = results.Results(
         _frame(tables.experts, [*results.EXPERT_COLUMNS, *extra]),
-        _frame(tables.trials, [*results.DESIGN_COLUMNS, *statistics, *info.axes, *info.options]),
+        _frame(
+            tables.trials,
+            [
+                *results.DESIGN_COLUMNS,
+                *statistics,
+                *further_columns(plan),
+                *info.axes,
+                *info.options,
+            ],
+        ),
         _frame(tables.weights, results.WEIGHT_COLUMNS),
         tables.curve_frame(),
         _frame(tables.samples, results.SAMPLE_COLUMNS),
         info,
+        _frame(populations.rounds, [*results.ROUND_COLUMNS, *info.round_design, *ROUND_MEASURES]),
+        *map(pd.DataFrame, (populations.members, populations.teachers, populations.cross_play)),
     )
     return with_ease(frames)
+
+
+def further_columns(plan: Plan) -> list[str]:
+    """Those of `trials` that come from users' measures and from probes."""
+    probed = any(trial.probe for trial in plan.trials)
+    return [*(f"imitator_{name}" for name in plan.measures), *probe_names(plan.analysis) * probed]
 
 
 class _Tables:
@@ -70,6 +98,7 @@ class _Tables:
         self.trials: list[Mapping[str, Scalar]] = []
         self.weights: list[Mapping[str, Scalar]] = []
         self.samples: list[Mapping[str, Scalar]] = []
+        self.populations = PopulationRows()
         self.curves: dict[tuple[str, str, str], tuple[Floats, Floats]] = {}
         self.done = done_records(plan, store)
         self.rankings: dict[str, Scalar] = {}  # the first that each trial was listed under
@@ -100,7 +129,8 @@ class _Tables:
         if not record or not outcome:
             self.missing[trial.study] += 1
             return
-        imitator, keys = outcome.imitator, {"trial": trial.trial, "study": trial.study}
+        imitator = outcome.imitator
+        keys: dict[str, Scalar] = {"trial": trial.trial, "study": trial.study}
         for rank, member in enumerate(members):
             accuracy = imitator.accuracies[rank]
             self.weights.append(
@@ -118,6 +148,7 @@ class _Tables:
             | trial.columns
             | outcome.statistics
             | self._option_columns(trial, record)
+            | self._further_columns(trial)
         )
         is_new, rank_by = record.id not in self.rankings, trial.columns["rank_by"]
         first = self.rankings.setdefault(record.id, rank_by)
@@ -127,6 +158,20 @@ class _Tables:
             self._add_curves(record, outcome.curves)
             if imitator.messages is not None:
                 self._add_samples(record.id, record, imitator.messages)
+
+    def add_population(self, trial: PlannedPopulation) -> None:
+        if record := self.done.get(trial.trial):
+            self.populations.add(trial, record)
+        else:
+            self.missing[trial.study] += 1
+
+    def _further_columns(self, trial: PlannedTrial) -> dict[str, float | None]:
+        columns = {f"imitator_{name}": value for name, value in trial.measures.items()}
+        if probe := self.done.get(trial.probe or ""):
+            return columns | probe_columns(probe, self.plan.analysis)
+        if trial.probe:
+            self.missing[trial.study] += 1
+        return columns
 
     def _option_columns(self, trial: PlannedTrial, record: Record) -> dict[str, Scalar]:
         assert isinstance(record.spec, ImitationSpec)
@@ -195,6 +240,8 @@ def _info(plan: Plan, store: Store, tables: _Tables) -> results.SweepInfo:
         measures=tuple(plan.measures),
         axes=tuple(dict.fromkeys([*plan.axes, *further])),
         options=tuple(tables.options),
+        round_design=tuple(tables.populations.design),
+        searches=tuple(plan.searches),
         contrasts=plan.contrasts,
         plots=plan.plots,
         core_seconds=sum(each.provenance.seconds * each.provenance.threads for each in records),

@@ -1,7 +1,8 @@
-"""This paper's tables, by the name of their files."""
+"""The report's tables, by the name of their files."""
 
 from collections.abc import Callable, Sequence
 
+from ray_imitation.analysis import populations, searches
 from ray_imitation.analysis.claims import Decision
 from ray_imitation.analysis.report.table import Table
 from ray_imitation.analysis.results.aggregate import Units
@@ -17,6 +18,8 @@ from ray_imitation.analysis.tables import (
 
 # A builder returns None where the sweep has no trials for its table.
 TABLES: dict[str, Callable[[Units], Table | None]] = {
+    "search": searches.search_table,
+    "populations": populations.last_round,
     "table_a2": experts.table_a2,
     "table_a1": experts.table_a1,
     "appendix_a3": experts.appendix_a3,
@@ -36,6 +39,9 @@ TABLES: dict[str, Callable[[Units], Table | None]] = {
     "receiver_accuracy": selection.receiver_accuracy,
     "generations": trends.generations,
     "claims_by_study": verdicts.by_study,
+    "members": populations.members,
+    "teachers": populations.teachers,
+    "cross_play": populations.cross_play,
 }
 
 

@@ -1,0 +1,78 @@
+"""What a search found: its winner, and every candidate's score at every rung."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from ray_imitation.analysis.report.plot import (
+    Panel,
+    Plot,
+    Series,
+    Strip,
+    category_style,
+    plot_of,
+    strips,
+)
+from ray_imitation.analysis.report.table import Cells, Table, table_of
+from ray_imitation.analysis.results.aggregate import Units
+from ray_imitation.analysis.results.frames import Results
+from ray_imitation.analysis.wording import counted, name_of, number
+from ray_imitation.spec.points import describe
+
+_WIDE = 30  # values that span this factor get a logarithmic axis
+
+
+def winners(results: Results) -> Iterator[str]:
+    for search in results.info.searches:
+        name = f"Search '{search.study}' ({search.setting})"
+        if not search.finished:
+            yield f"{name} is unfinished."
+            continue
+        best = search.scores[-1]
+        yield (
+            f"{name}: the winner is {describe(best.settings) or 'its only candidate'}, with "
+            f"{name_of(search.metric)} {number(best.score, 3)}."
+        )
+
+
+def search_table(units: Units) -> Table | None:
+    rows: list[Cells] = [
+        {"study": search.study, "search": search.setting, **each.settings, "epochs": each.epochs}
+        | {"metric": search.metric, "score": np.nan if each.score is None else each.score}
+        | {"candidate": describe(each.settings)}
+        | {"winner": search.finished and each is search.scores[-1]}
+        for search in units.results.info.searches
+        for each in search.scores
+    ]
+    caption = " ".join(
+        [*winners(units.results), "A winner's score is biased, as it was chosen for it."]
+    )
+    keys = ("study", "search", "epochs", "candidate", "metric")
+    return table_of("Searches", caption, rows, ("score", "winner"), digits=3, keys=keys)
+
+
+def search_figure(units: Units) -> Plot | None:
+    rows: list[Strip] = []
+    for search in units.results.info.searches:
+        settings = pd.DataFrame([each.settings for each in search.scores]).select_dtypes("number")
+        scores = pd.DataFrame([each.model_dump(exclude={"settings"}) for each in search.scores])
+        panels = []
+        for name, x in settings.items():
+            label = name_of(name.removeprefix("imitator_"))
+            if 0 < x.min() * _WIDE <= x.max():
+                x, label = np.log10(x), f"log₁₀ of {label}"
+            series = [
+                Series(
+                    "points",
+                    x[rung.index],
+                    rung["score"],
+                    None,
+                    category_style(at),
+                    counted(epochs, "epoch"),
+                )
+                for at, (epochs, rung) in enumerate(scores.groupby("epochs"))
+            ]
+            panels.append(Panel("", label, name_of(search.metric), series))
+        rows += strips(panels, f"{search.study}: {search.setting}")
+    return plot_of("Searches", "Each candidate's score, for as long as it went on.", rows)
