@@ -145,10 +145,7 @@ def _train_and_report(
 def _check_questions(planner: Planner, planned: Planned) -> None:
     """Contrasts and plots must name columns that the results will have."""
     file = planner.sweep.file
-    has_further_columns = (
-        file.populations or file.measures or any(study.probe for study in file.studies.values())
-    )
-    if (file.contrasts or file.plots) and not has_further_columns:
+    if file.contrasts or file.plots:
         from ray_imitation.analysis.questions.columns import check_questions
 
         plan = planner.plan(replace(planned, rows=[]), "")  # spares measuring every imitator
