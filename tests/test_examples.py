@@ -1,4 +1,4 @@
-"""Every example sweep and the snippets of docs/extending.md, run for real at a tiny size."""
+"""Every example sweep, at a tiny size, and the commands and snippets of the docs, run for real."""
 
 import re
 import shlex
@@ -12,8 +12,11 @@ from markdown_it import MarkdownIt
 from ray_imitation import load_results, run_sweep
 from ray_imitation.spec.grid import load_sweep
 from tests.support.observations import records
+from tests.support.processes import PROGRAM
+from tests.support.trials import HERE
 
-DOCS = Path(__file__).parents[1] / "docs"
+ROOT = Path(__file__).parents[1]
+DOCS = ROOT / "docs"
 
 
 @pytest.fixture(scope="module")
@@ -22,15 +25,31 @@ def out(tmp_path_factory):
 
 
 def run_briefly(name, out, epochs=2):
-    overrides = [f"studies.{study.name}.epochs={epochs}" for study in load_sweep(name).studies]
-    summary = run_sweep(name, out, overrides=["experts.epochs=5", *overrides], tracking_uri="none")
-    assert summary.complete
+    sweep = load_sweep(name)
+    overrides = [f"studies.{study.name}.epochs={epochs}" for study in sweep.studies]
+    overrides += [
+        f"populations.{population.name}.{setting}"
+        for population in sweep.populations
+        for setting in ("first_play=2", "rounds=1", "play=1", "seeds=3")
+    ]
+    assert run_sweep(name, out, overrides=["experts.epochs=5", *overrides], **HERE).complete
     return load_results(name, out)
 
 
 def snippets(page):
     tokens = MarkdownIt().parse((DOCS / page).read_text())
     return [(token.info, token.content) for token in tokens if token.type == "fence"]
+
+
+def save_files(page, folder):
+    for _, text in snippets(page):
+        if named := re.match(r"# (\w+\.(py|yaml))\n", text):
+            (folder / named[1]).write_text(text)
+
+
+def without_figures(text):
+    """Another processor rounds differently, which changes decimals and may change a verdict."""
+    return " ".join(re.sub(r"[−-]?\d+\.\d+|supported|inconclusive|─", "", text).split())
 
 
 @pytest.mark.slow
@@ -90,6 +109,79 @@ def test_plugin(out):
     }
 
 
+def contrasts_in(out, name):
+    return pd.read_csv(out / "reports" / name / "tables" / "contrasts.csv")
+
+
+def contrasts_of(name, out):
+    table = contrasts_in(out, name)
+    assert list(table["contrast"].unique()) == list(load_sweep(name).file.contrasts)
+    assert table["estimate"].notna().all()
+    return table
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "settings"), [("population", 5), ("iterated-learning", 3)])
+def test_the_built_in_populations(out, name, settings):
+    assert len(run_briefly(name, out).rounds) == settings * 3 * 2
+    assert set(contrasts_of(name, out)["n"]) == {3}
+
+
+@pytest.mark.slow
+def test_length(out):
+    results = run_briefly("length", out, epochs=10)
+    assert results.weights.groupby("rank")["rank_value"].unique().map(list).tolist() == [[4], [8]]
+    assert contrasts_of("length", out)["n"].tolist() == [6]
+
+
+@pytest.mark.slow
+def test_minority(out):
+    assert run_briefly("minority", out, epochs=10).trials["probe_sol"].count() == 30
+    assert contrasts_of("minority", out)["n"].tolist() == [5, 5, 5]
+
+
+@pytest.mark.slow
+def test_the_tutorial_prints_what_it_shows(launcher):
+    save_files("tutorial.md", launcher.folder)
+    sessions = [text for kind, text in snippets("tutorial.md") if kind == "console"]
+    assert len(sessions) == 4
+    for command, *shown in map(str.splitlines, sessions):
+        _, program, *words = shlex.split(command)
+        start = [sys.executable] if program == "python" else PROGRAM
+        printed = launcher.spawn(*start, *words, MLFLOW_TRACKING_URI="none").wait().stdout
+        for part in "\n".join(shown).split("..."):
+            assert without_figures(part) in without_figures(printed)
+    assert (launcher.folder / "selection.png").exists()
+
+
+@pytest.mark.slow
+def test_the_page_on_populations(launcher):
+    save_files("populations.md", launcher.folder)
+    shorter = ["populations.village.first_play=2", "populations.village.rounds=1"]
+    assert run_sweep(
+        launcher.folder / "village.yaml", launcher.out, overrides=shorter, **HERE
+    ).complete
+    assert contrasts_in(launcher.out, "village")["contrast"].tolist() == ["imitation_helps"]
+    assert (launcher.out / "reports" / "village" / "figures" / "accuracy.png").exists()
+    (text,) = (text for kind, text in snippets("populations.md") if kind == "python")
+    assert re.fullmatch(
+        r"\[\[\d \d \d \d\]\]\n", launcher.spawn(sys.executable, "-c", text).wait().stdout
+    )
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *DOCS.glob("*.md")], ids=lambda path: path.name
+)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+
+
+@pytest.mark.sweep
 def test_headline(out):
     results = run_briefly("headline", out)
     assert results.experts["source"].tolist() == ["shipped"] * 30
@@ -98,15 +190,16 @@ def test_headline(out):
 
 @pytest.mark.slow
 def test_the_snippets_of_extending(smoke_copy, launcher):
-    for _, text in snippets("extending.md"):
-        if named := re.match(r"# (\w+\.(py|yaml))\n", text):
-            (launcher.folder / named[1]).write_text(text)
+    save_files("extending.md", launcher.folder)
     (command,) = (text for kind, text in snippets("extending.md") if kind == "console")
     assert "2 trained" in launcher.run(*shlex.split(command)[2:]).stdout
     own = load_results("mine", smoke_copy).trials.query("objective == 'strict:whole_message'")
     assert own["entropy_coeff"].tolist() == [0, 0.1]
 
-    more = launcher.run("sweep", "more.yaml", "--tracking-uri", "none")
+    loading = next(text for _, text in snippets("extending.md") if "load_agents" in text)
+    assert "[[" in launcher.spawn(sys.executable, "-c", loading).wait().stdout
+
+    more = launcher.run("sweep", "more.yaml", "--tracking-uri", "none", "--in-process")
     assert "'more:elman' runs on the reference" in more.stderr
     results = load_results("more", smoke_copy)
     trials = results.trials.query("study == 'selection'")
@@ -118,6 +211,8 @@ def test_the_snippets_of_extending(smoke_copy, launcher):
 def test_the_snippets_of_sweeps_are_valid(tmp_path):
     found = [text for kind, text in snippets("sweeps.md") if kind == "yaml"]
     assert found
+    (rows,) = (text for kind, text in snippets("sweeps.md") if kind == "csv")
+    (tmp_path / "theirs.csv").write_text(rows)
     for text in found:
         (path := tmp_path / "mine.yaml").write_text(text)
         assert load_sweep(path).expert_sets

@@ -143,7 +143,11 @@ def test_agreement_by_hand():
 
 
 def test_cross_play_equals_a_count_by_hand():
-    trainer = trained(population_job(first_play=40, rounds=0, pairing="all"))
+    trainer = trained(
+        population_job(
+            {"training": {"learning_rate": 0.03}}, first_play=80, rounds=0, pairing="all"
+        )
+    )
     objects = trainer.on_device(generalization_objects(trainer.spec.world, 1000))
     point, matrix = trainer.curve[-1], np.zeros((3, 3))
     for one, other in np.ndindex(3, 3):
@@ -151,6 +155,7 @@ def test_cross_play_equals_a_count_by_hand():
         heard = trainer.agents[f"receiver{other}"](said).argmax(-1)
         matrix[one, other] = (heard == objects).all(1).float().mean()
         assert point[f"cross_play/{one}/{other}"] == matrix[one, other]
+    assert len(np.unique(matrix)) > 1
     others = [matrix[a, b] + matrix[b, a] for a, b in combinations(range(3), 2)]
     assert point["cross_play"] == pytest.approx(sum(others) / 6)
     assert point["generalization_object_accuracy"] == pytest.approx(np.trace(matrix) / 3)
