@@ -87,7 +87,7 @@ class PopulationTrainer(Trainer):
     def try_out(self) -> None:
         self._play(0, 0)
         self.taught = languages_of(self, self.schedule.size)
-        for student, teachers in self.rounds.teachers(1, [0]).items():
+        for student, teachers in self.rounds.teachers(1, [0] * self.schedule.size).items():
             self._imitate(student, teachers, 1)
 
     def state(self) -> tuple[dict[str, Tensor], dict[str, Any]]:

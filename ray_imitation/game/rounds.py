@@ -44,10 +44,11 @@ class Rounds:
     def newcomers(self, round_: int, accuracies: Sequence[float]) -> list[int]:
         """`accuracies` are the pairs' on the training objects, at the end of the round before."""
         size = self.schedule.size
+        drawn = self._order(size, "newcomer", round_).tolist()
         return {
             "oldest": [(round_ - 1) % size],
-            "random": self._order(size, "newcomer", round_)[:1].tolist(),
-            "worst": [int(np.argmin(accuracies))],
+            "random": drawn[:1],
+            "worst": [min(drawn, key=accuracies.__getitem__)],  # ties are common at 100%
             "all": list(range(size)),
             "nobody": [],
         }[self.schedule.replace.who]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ray_imitation.errors import InputError
 from ray_imitation.planning.listings import Listing, Mixture, Planned
-from ray_imitation.planning.mixtures import among, draw_mixtures, needs_ranking, with_shares
+from ray_imitation.planning.mixtures import draw_mixtures, needs_ranking, with_shares
 from ray_imitation.planning.objective_columns import ObjectiveColumns
 from ray_imitation.planning.teachers import Teacher, Teachers
 from ray_imitation.spec import limits
@@ -32,18 +32,16 @@ class Imitations:
         self._mixtures: dict[tuple[str, Pool, bool], list[Mixture]] = {}
         self._rows: dict[tuple[object, ...], list[Listing]] = {}
 
-    def absent(self, study: Study, pool: Pool) -> set[str]:
-        """The trials that must finish before this study's mixtures can be drawn."""
-        chosen = among(study, pool)
-        return {each.trial for each in chosen if not self._teachers.is_known(each)}
+    def absent(self, pool: Pool) -> set[str]:
+        """The trials that must finish before mixtures can be drawn."""
+        return {each.trial for each in pool if not self._teachers.is_known(each)}
 
     def mixtures(self, study: Study, pool: Pool, known: bool) -> list[Mixture]:
         key = (study.name, pool, known)
         if key not in self._mixtures:
-            chosen = among(study, pool)
-            measured = not self._dry or needs_ranking(study, len(chosen))
+            measured = not self._dry or needs_ranking(study, len(pool))
             teachers = self._teachers
-            table = teachers.table(chosen, measured) if known else teachers.made_up_table(chosen)
+            table = teachers.table(pool, measured) if known else teachers.made_up_table(pool)
             try:
                 notices = self._notices if known else []
                 drawn = draw_mixtures(study, table, self._sweep.code, known, notices)
@@ -57,7 +55,7 @@ class Imitations:
         return self._mixtures[key]
 
     def rows(self, study: Study, cell: Cell, pool: Pool, generation: int) -> list[Listing]:
-        known = not self.absent(study, pool)
+        known = not self.absent(pool)
         settings = (repr(cell.changes), cell.role, repr(cell.objective), cell.epochs)
         key = (study.name, cell.expert_set.name, *settings, repr(cell.columns(self._overridden)))
         if (*key, generation, pool, known) not in self._rows:

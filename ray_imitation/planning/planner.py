@@ -10,6 +10,7 @@ from ray_imitation.errors import InputError
 from ray_imitation.game.trial_io import TrialInputs
 from ray_imitation.planning.imitations import Imitations, Pool
 from ray_imitation.planning.listings import Planned
+from ray_imitation.planning.mixtures import among
 from ray_imitation.planning.populations import population_rows, sets_of_members
 from ray_imitation.planning.search import Searches
 from ray_imitation.planning.stored_plan import plan_of
@@ -81,6 +82,7 @@ class Planner:
             )
             for cells in races:
                 pool, before = self._pool(study, cells[0], offspring)
+                pool = among(study, pool)
                 if study.candidates:
                     self._searches.add(study, cells, pool, before + 1, planned)
                 elif pool := self._generations(study, cells[0], pool, before, planned):
@@ -94,7 +96,7 @@ class Planner:
         """Add the cell's trials, and return its last generation's Senders."""
         for generation in range(before + 1, before + study.written.generations + 1):
             rows = self._imitations.rows(study, cell, pool, generation)
-            planned.add(rows, self._imitations.absent(study, pool))
+            planned.add(rows, self._imitations.absent(pool))
             self._imitations.add_probes(cell, rows, planned)
             senders = dict.fromkeys(row.spec.id for row in rows if cell.role == "sender")
             if not (pool := tuple(self.teachers.imitator(id_, cell.expert_set) for id_ in senders)):
@@ -144,7 +146,11 @@ class Planner:
         size = len(self.teachers.specs) + len(self._populations)
         for study in self.sweep.studies:
             from_experts = study.written.experts_from is None
-            mixtures = len(self._imitations.mixtures(study, first, False)) if from_experts else 1
+            mixtures = (
+                len(self._imitations.mixtures(study, among(study, first), False))
+                if from_experts
+                else 1
+            )
             size += mixtures * study.size * study.written.generations * len(self.sweep.expert_sets)
             limits.check_grid(size, f"studies.{study.name}")
 

@@ -56,8 +56,14 @@ class Searches:
         alive = _candidates([(cell, rows_of(cell, last)) for cell in cells])
         if not alive:
             return
-        name = _race_name(cells[0], list(alive[0].settings))
-        absent, scores = self._imitations.absent(study, pool), []
+        race = PlannedSearch(
+            study=study.name,
+            setting=_race_name(cells[0], list(alive[0].settings)),
+            metric=search.metric,
+            maximize=bool(search.maximize),
+        )
+        planned.searches.append(race)
+        absent = self._imitations.absent(pool)
         for rung, (count, epochs) in enumerate(rungs(len(alive), last)):
             entrants = [(each, rows_of(each.cell, epochs, rung > 0)) for each in alive[:count]]
             rows = [row for _, own in entrants for row in own]
@@ -69,19 +75,10 @@ class Searches:
             if not absent:
                 ranked = self._ranked(entrants, search, study.name)
                 alive = [each for each, _ in ranked]
-                scores += [
+                race.scores += [
                     SearchScore(settings=c.settings, epochs=epochs, score=s) for c, s in ranked
                 ]
-        planned.searches.append(
-            PlannedSearch(
-                study=study.name,
-                setting=name,
-                scores=scores,
-                finished=not absent,
-                metric=search.metric,
-                maximize=bool(search.maximize),
-            )
-        )
+        race.finished = not absent
 
     def _ranked(
         self, entrants: list[tuple[Candidate, list[Listing]]], search: SearchSection, study: str

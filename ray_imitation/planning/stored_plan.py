@@ -22,7 +22,7 @@ def plan_of(
     sweep: Sweep, planned: Planned, teachers: Teachers, command: str, notices: Sequence[str]
 ) -> Plan:
     mixtures: dict[Mixture, int] = {}
-    problems = list(planned.problems)
+    problems, notices = list(planned.problems), list(notices)
     probes = {
         (row.study, row.spec.imitator): row.spec.id
         for row in planned.rows
@@ -31,8 +31,9 @@ def plan_of(
     trials = []
     for row in _of_stage("imitation", planned):
         measures, reasons = teachers.imitator_measures(row.spec)
-        problems += [
-            f"measures.{name} failed for an imitator. {why}" for name, why in reasons.items()
+        # No fault of the sweep: an imitator's language may be one that no expert would have.
+        notices += [
+            f"imitator_{name} is empty for some trials. {why}" for name, why in reasons.items()
         ]
         trial = PlannedTrial(
             trial=row.spec.id,

@@ -34,7 +34,11 @@ def _over(old: JsonValue, new: JsonValue, key: str, where: str) -> JsonValue:
     if key in _GO_TOGETHER and (isinstance(old, list) or isinstance(new, list)):
         olds, news = (each if isinstance(each, list) else [each] for each in (old, new))
         limits.check_grid(len(olds) * len(news), where)
-        return [_over(one, other, key, where) for one in olds or [None] for other in news]
+        if isinstance(new, list):
+            _check_kept_together(olds, new, where)
+            return [_over(one, other, key, where) for one in olds or [None] for other in new]
+        # `imitate: [null, ...]` has a control, which a change to the imitation leaves alone.
+        return [None if one is None else _over(one, new, key, where) for one in olds]
     if not isinstance(new, dict):
         return new
     if key in _COMPONENTS and isinstance(old, str | list):
@@ -42,6 +46,18 @@ def _over(old: JsonValue, new: JsonValue, key: str, where: str) -> JsonValue:
     if not isinstance(old, dict) or _starts_anew(old, new, key):
         old = {}
     return merged(old, new, where)
+
+
+def _check_kept_together(olds: list[JsonValue], news: list[JsonValue], where: str) -> None:
+    """A list over a list replaces the settings that go together there, or is crossed with them."""
+    mappings = [each for each in olds if isinstance(each, dict)]
+    together = {k for each in mappings for k in each if any(each[k] != m.get(k) for m in mappings)}
+    for new in news:
+        if isinstance(new, dict) and together & new.keys() and together - new.keys():
+            raise InputError(
+                f"{where}: {', '.join(sorted(together))} go together in the list that this one "
+                "goes over. Give all of them in each mapping, or none."
+            )
 
 
 def _starts_anew(old: Settings, new: Settings, key: str) -> bool:

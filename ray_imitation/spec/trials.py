@@ -255,17 +255,20 @@ class Schedule(Frozen):
 
     @property
     def columns(self) -> dict[str, Scalar]:
-        """As tables and MLflow name the settings; the objective's options are not among them."""
+        """As tables and MLflow name the settings. One that has no effect is None."""
         imitate = self.imitate.model_dump() if self.imitate else {}
+        new_roles = self.replace.new_roles
         return {
-            **self.model_dump(exclude={"replace", "imitate"}),
-            **{f"replace_{key}": value for key, value in self.replace},
+            "replace_who": self.replace.who,
+            "replace_roles": self.replace.roles if new_roles else None,
             **{
                 f"imitate_{key}": imitate.get(key)
                 for key in ImitateSpec.model_fields
                 if key != "objective"
             },
             "objective": self.imitate.objective.use if self.imitate else "none",
+            **self.model_dump(include={"size", "first_play", "rounds", "play", "pairing"}),
+            "warm_up": self.warm_up if "receiver" in new_roles else None,
         }
 
 

@@ -73,8 +73,8 @@ class PlannedSearch(BaseModel):
     setting: str  # what its candidates have in common
     metric: str
     maximize: bool
-    scores: list[SearchScore]  # rung by rung, the best first; so the last is the winner's
-    finished: bool
+    scores: list[SearchScore] = []  # rung by rung, the best first; so the last is the winner's
+    finished: bool = False
 
 
 class Plan(_Stored):

@@ -108,6 +108,8 @@ def test_who_is_replaced_and_who_teaches():
     assert newcomers("oldest")[:4] == [[0], [1], [2], [0]]
     assert [newcomers(who)[0] for who in ("worst", "all", "nobody")] == [[1], [0, 1, 2], []]
     assert {member for (member,) in newcomers("random")} == {0, 1, 2}
+    worst = rounds_of(replace={"who": "worst"})
+    assert {worst.newcomers(at, [0.9, 1, 0.9])[0] for at in range(1, 13)} == {0, 2}
 
     def teachers(**imitate):
         return rounds_of(imitate=imitate).teachers(2, accuracies)

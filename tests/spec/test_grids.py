@@ -34,6 +34,40 @@ def test_settings_that_go_together_merge_over_what_is_inherited(tmp_path):
     assert set(sweep.expert_sets[0].axes) == {"vocab_size", "message_length", "hidden_size"}
 
 
+def test_a_list_over_a_list_replaces_it_or_is_crossed_with_it():
+    def over(mappings):
+        sweep = load_sweep(
+            {"extends": "smoke", "agents": PAIRS}, [f"agents={json.dumps(mappings)}"]
+        )
+        return settings(sweep, "vocab_size", "message_length", "hidden_size")
+
+    assert over([{"vocab_size": 5, "message_length": 3}]) == [(5, 3, 16)]
+    assert set(over([{"hidden_size": 8}, {}])) == {(4, 6, 8), (4, 6, 16), (8, 4, 8), (8, 4, 16)}
+    with pytest.raises(InputError, match="message_length, vocab_size go together"):
+        over([{"vocab_size": 6}])
+
+
+def test_a_populations_control_survives_a_change_to_the_imitation():
+    own = {"imitate": [None, {"objective": "reinforce"}]}
+    sweep = load_sweep({"populations": {"p": own}}, ["populations.p.imitate.epochs=5"])
+    assert [each.imitation_epochs for each in sweep.populations[0].schedules] == [0, 5]
+
+
+def test_a_populations_setting_that_has_no_effect_is_empty():
+    own = {"replace": {"who": ["nobody", "oldest"], "roles": ["sender", "both"]}, "warm_up": 10}
+    (population,) = smoke_with(populations={"p": own}).populations
+    found = [
+        (each.columns["replace_roles"], each.columns["warm_up"]) for each in population.schedules
+    ]
+    assert found == [(None, None), ("sender", None), ("both", 10)]
+
+
+def test_among_chooses_the_first_generations_experts(tmp_path):
+    own = {"role": "sender", "among": {"first": "e01"}, "generations": 2, "seeds": 3}
+    _, rows, _ = planned(tmp_path, studies={"selection": own, "ease": None})
+    assert [row.columns["generation"] for row in rows].count(2) == 2 * 3
+
+
 def test_a_studys_settings_go_together_too(tmp_path):
     training = [{"learning_rate": 0.1, "batch_size": 48}, {"learning_rate": 0.02}]
     _, rows, _ = planned(tmp_path, studies={"ease": {"training": training}, "selection": None})
