@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from ray_imitation.game.ending import END, spoken, until_end
-from ray_imitation.game.objectives import Batch, Policy, mean_over_positions
+from ray_imitation.game.objectives import Batch, Policy
 from ray_imitation.spec.trials import PlayingSpec
 
 Objective = Callable[[Batch], Tensor]
@@ -33,13 +33,13 @@ def game_loss(
     receiver_loss = listening_loss(receiver, messages, objects)
 
     speech, cost = Policy(logits), receiver_loss.detach()
-    log_probs, mask = speech.log_prob(messages), None
+    log_probs, entropies = speech.log_prob(messages), speech.entropy()
     if spec.sender.end_symbol:
         mask = spoken(messages)
-        log_probs, cost = log_probs * mask, cost + spec.length_cost * (messages != END).sum(-1)
+        log_probs, entropies = log_probs * mask, (entropies * mask).sum(-1) / mask.sum(-1)
+        cost = cost + spec.length_cost * (messages != END).sum(-1)
     sender_loss = (cost - running_mean("loss", cost.mean())) * log_probs.sum(-1)
-    bonus = spec.entropy_coeff * mean_over_positions(speech.entropy(), mask)
-    return (receiver_loss + sender_loss).mean() - bonus
+    return (receiver_loss + sender_loss).mean() - spec.entropy_coeff * entropies.mean()
 
 
 def sampled_speech(

@@ -63,26 +63,24 @@ class Batch(Policy):
         return self.targets.new_ones(self.targets.shape) if self.spoken is None else self.spoken
 
     def mean(self, values: Tensor) -> Tensor:
-        """The mean over each message's own positions, and then over the messages."""
-        return mean_over_positions(values, self.spoken)
+        """The mean over the positions that are no padding.
+
+        A mean within each message first would weigh a short one's symbols more, and so decide
+        for the shorter language under any objective.
+        """
+        if self.spoken is None:
+            return values.mean()
+        return (values * self.spoken).sum() / self.spoken.sum()
 
     def sample(self) -> Tensor:
         return self.draw(self.uniforms())
 
     def baseline(self, reward: Tensor, name: str = "reward") -> Tensor:
         """Each expert's mean of `reward` over earlier batches, [experts, 1, 1]; 0 at first."""
-        if self.spoken is not None and reward.shape == self.spoken.shape:
-            reward = _each_message(reward, self.spoken)
         means = reward.detach().reshape(len(self.targets), -1).mean(1)
+        if self.spoken is not None and reward.shape == self.spoken.shape:
+            means = (reward.detach() * self.spoken).sum((1, 2)) / self.spoken.sum((1, 2))
         return self.running_mean(name, means)[:, None, None]
-
-
-def mean_over_positions(values: Tensor, mask: Tensor | None) -> Tensor:
-    return (values if mask is None else _each_message(values, mask)).mean()
-
-
-def _each_message(values: Tensor, mask: Tensor) -> Tensor:
-    return (values * mask).sum(-1) / mask.sum(-1)
 
 
 def supervised(batch: Batch) -> Tensor:

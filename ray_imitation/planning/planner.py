@@ -160,6 +160,6 @@ def _padding_notices(sweep: Sweep) -> Iterator[str]:
         for use in dict.fromkeys(each.use for each in sweep.objectives if each.source):
             yield (
                 f"Messages have an end symbol. The padding after it gives '{use}' no gradient, but "
-                "a plain mean still counts those positions, so that short messages weigh less. "
+                "a plain mean still counts those positions, each as a sure hit. "
                 "`batch.mean(values)` and `batch.mask` leave them out."
             )

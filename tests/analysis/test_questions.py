@@ -164,7 +164,7 @@ def populations():
     ]
     rounds = pd.DataFrame(
         rows, columns=["trial", "study", "seed", "objective", "round", "imitate_epochs", "topsim"]
-    )
+    ).assign(generalization_object_accuracy=np.nan, agreement=np.nan, cross_play=np.nan)
     contrast = ContrastSection(
         metric="topsim", of={"objective": "reinforce"}, minus={"study": "plain"}, expect="positive"
     )
@@ -207,14 +207,16 @@ def test_a_sweep_of_populations_alone_gets_a_report(populations, tmp_path):
     assert len(pd.read_csv(tmp_path / "tables/rounds.csv")) == 36
     assert list(pd.read_csv(tmp_path / "tables/contrasts.csv")["verdict"]) == ["supported"]
     assert (tmp_path / "figures/course.png").exists()
-    (first, _), (last, _) = findings(populations)
+    (first, _), (_, means), (last, _) = findings(populations)
+    assert len(means) == 3
     assert first.startswith("gain: topsim") and "does not test: 1, 2, 3" in last
     write_report(Sweep().results(), tmp_path)
     assert not (tmp_path / "figures/course.png").exists()
 
 
 def test_a_misspelt_column_is_refused_before_training():
-    planned = [SimpleNamespace(columns={"shares": "1"}, options={"reward": "symbol", "k": 2})]
+    options, spec = {"reward": "symbol", "k": 2}, SimpleNamespace(stage="imitation")
+    planned = [SimpleNamespace(spec=spec, columns={"shares": "1"}, options=options)]
     good = {"metric": "t99", "of": {"reward": "symbol", "objective_k": 2, "shares": "1"}}
     check_questions(Plan(name="x", contrasts={"mine": good}), planned)
     with pytest.raises(InputError, match=r"contrasts.mine: .*Did you mean 'reward'"):

@@ -62,10 +62,20 @@ def test_the_end_symbol_counts_and_nothing_after_it(kind):
 @pytest.mark.parametrize("objective", OBJECTIVES)
 def test_padded_messages_train_as_each_would_at_its_own_length(objective, logits):
     parts = [np.s_[e : e + 1, o : o + 1, : LENGTHS[e][o]] for e, o in np.ndindex(2, 2)]
-    expected = sum(loss_of(objective, logits, part) for part in parts) / 4
+    lengths = np.ravel(LENGTHS).tolist()
+    expected = (
+        sum(n * loss_of(objective, logits, p) for n, p in zip(lengths, parts, strict=True)) / 9
+    )
     loss = loss_of(objective, logits, end_symbol=True)
     torch.testing.assert_close(loss, expected)
     torch.testing.assert_close(gradient(loss, logits), gradient(expected, logits))
+
+
+def test_a_short_and_a_long_language_pull_equally_on_the_first_symbol():
+    logits = torch.zeros(2, 1, 3, 3, requires_grad=True)
+    targets = torch.tensor([[[1, 0, 0]], [[2, 2, 2]]])
+    pull = gradient(imitation_loss(supervised, logits, targets, None, None, True), logits)
+    assert pull[0, 0, 0, 1] == pull[1, 0, 0, 2] < 0
 
 
 def test_a_baseline_leaves_the_padding_out(logits):
@@ -75,7 +85,7 @@ def test_a_baseline_leaves_the_padding_out(logits):
         return batch.baseline((batch.targets == 0).double())
 
     imitation_loss(objective, logits, TARGETS, None, lambda _, m: seen.append(m) or m, True)
-    assert seen[0].tolist() == pytest.approx([(1 / 2 + 0) / 2, (1 + 1 / 3) / 2])
+    assert seen[0].tolist() == pytest.approx([1 / 5, 2 / 4])
 
 
 def test_a_released_plug_in_learns_nothing_from_padding(logits):
