@@ -102,10 +102,9 @@ class Imitations:
             specs = cell.specs(languages, generation, shares)
             limits.check_batch(specs[0], f"studies.{study.name}")
             share_columns = _share_columns(shares, len(languages)) if self._has_shares else {}
-            changes = cell.changes | ({"shares": share_columns["shares"]} if shares else {})
             own: dict[str, Scalar] = {
                 **share_columns,
-                "variant": describe(changes),
+                "variant": describe(cell.changes),
                 "k": len(languages),
             }
             own |= {"rule": mixture.rule, "evaluate_every": specs[0].evaluate_every}

@@ -1,5 +1,7 @@
 """How a file's settings, or a `--set`, go over those that they extend."""
 
+from collections.abc import Sequence
+
 from pydantic import JsonValue
 
 from ray_imitation.errors import InputError, suggestion
@@ -48,7 +50,7 @@ def _over(old: JsonValue, new: JsonValue, key: str, where: str) -> JsonValue:
     return merged(old, new, where)
 
 
-def _check_kept_together(olds: list[JsonValue], news: list[JsonValue], where: str) -> None:
+def _check_kept_together(olds: Sequence[JsonValue], news: list[JsonValue], where: str) -> None:
     """A list over a list replaces the settings that go together there, or is crossed with them."""
     mappings = [each for each in olds if isinstance(each, dict)]
     together = {k for each in mappings for k in each if any(each[k] != m.get(k) for m in mappings)}

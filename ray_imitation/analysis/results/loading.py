@@ -134,10 +134,17 @@ class _Tables:
         for rank, member in enumerate(members):
             accuracy = imitator.accuracies[rank]
             self.weights.append(
-                keys
-                | {"expert": member.name, "rank": rank, "trial_row": len(self.trials)}
-                | {"topsim": member.topsim, "rank_value": member.rank_value}
-                | {"weight": outcome.weights[rank], "accuracy": accuracy[-1], "share": member.share}
+                {
+                    **keys,
+                    "expert": member.name,
+                    "rank": rank,
+                    "trial_row": len(self.trials),
+                    "topsim": member.topsim,
+                    "rank_value": member.rank_value,
+                    "weight": outcome.weights[rank],
+                    "accuracy": accuracy[-1],
+                    "share": member.share,
+                }
             )
             self.curves[record.id, "accuracy", member.name] = (imitator.epochs, accuracy)
         self.trials.append(
