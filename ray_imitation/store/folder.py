@@ -31,7 +31,7 @@ class Store:
         self.damaged: dict[str, str] = {}  # cause, by trial
         self._records: dict[str, Record] = {}
         self._check_format()
-        self._list_trials()
+        self.list_trials()
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -54,7 +54,7 @@ class Store:
             if not (self.root / "format.json").exists():
                 marker = json.dumps({"format": FORMAT}).encode() + b"\n"
                 replace_file(self.root / "format.json", marker, self.scratch)
-            self._list_trials()
+            self.list_trials()
             try:
                 yield
             finally:
@@ -146,7 +146,7 @@ class Store:
     def _checkpoint_path(self, trial: str) -> Path:
         return self.root / "checkpoints" / f"{trial}.state"
 
-    def _list_trials(self) -> None:
+    def list_trials(self) -> None:
         folders = sorted((self.root / "trials").glob("*-*"))
         self._folders = {folder.name.rpartition("-")[2]: folder for folder in folders}
 

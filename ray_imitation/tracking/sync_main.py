@@ -56,6 +56,7 @@ class _Service:
             update: Update = self.parent.inbox.get()
             is_last = isinstance(update, SweepEnded)
             if isinstance(update, Plan):
+                self.store.list_trials()  # a plan may bring experts that no worker trained
                 self.payload = RunPayload(update, self.store)
             elif isinstance(update, TrialEnded | TrialProgress):
                 self.store.get(update.spec.id, update.spec.label)  # newer than our listing
