@@ -82,7 +82,7 @@ def test_a_rerun_trains_nothing_and_a_longer_list_only_the_new(smoke_copy, launc
     before = tables(smoke_copy, "smoke")
     again = launcher.run("sweep", "smoke", PYTHONIOENCODING="ascii")
     assert "12 trials: 0 trained, 12 reused, 0 failed." in again.stdout
-    assert "Which experts the imitator followed" in again.stdout
+    assert "Selection at the last epoch" in again.stdout
     assert tables(smoke_copy, "smoke") == before
 
     longer = ["studies.selection.seeds=2"]

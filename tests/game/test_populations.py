@@ -145,19 +145,23 @@ def test_agreement_by_hand():
 
 
 def test_cross_play_equals_a_count_by_hand():
-    trainer = trained(
-        population_job(
-            {"training": {"learning_rate": 0.03}}, first_play=80, rounds=0, pairing="all"
-        )
-    )
+    # In the smoke world nobody would get a held-out object right.
+    roomier = {
+        "world": {"values": 7, "train_size": 150},
+        "agents": {"hidden_size": 64, "vocab_size": 10},
+        "training": {"batch_size": 150, "learning_rate": 0.005},
+    }
+    trainer = trained(population_job(roomier, first_play=400, rounds=0))
+    # So that one Sender is understood by another's Receiver, and not the other way round.
+    trainer.agents["sender1"].load_state_dict(trainer.agents["sender0"].state_dict())
     objects = trainer.on_device(generalization_objects(trainer.spec.world, 1000))
-    point, matrix = trainer.curve[-1], np.zeros((3, 3))
+    point, matrix = trainer.evaluate(), np.zeros((3, 3))
     for one, other in np.ndindex(3, 3):
         said, _ = trainer.agents[f"sender{one}"].speak(trainer.one_hot(objects))
         heard = trainer.agents[f"receiver{other}"](said).argmax(-1)
-        matrix[one, other] = (heard == objects).all(1).float().mean()
-        assert point[f"cross_play/{one}/{other}"] == matrix[one, other]
-    assert len(np.unique(matrix)) > 1
+        matrix[one, other] = (heard == objects).all(1).double().mean()
+        assert point[f"cross_play/{one}/{other}"] == pytest.approx(matrix[one, other])
+    assert matrix[1, 0] > matrix[0, 1]
     others = [matrix[a, b] + matrix[b, a] for a, b in combinations(range(3), 2)]
     assert point["cross_play"] == pytest.approx(sum(others) / 6)
     assert point["generalization_object_accuracy"] == pytest.approx(np.trace(matrix) / 3)
