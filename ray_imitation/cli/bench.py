@@ -35,6 +35,8 @@ def command(repeats: int, device: str, as_json: bool) -> None:
     ratios = {"reference/tuned": "speedup", "tuned/matmul": "over_matmul"}
     if device == "cuda":
         ratios[f"reference/{TRIALS_PER_GPU} at once"] = "together_speedup"
+    if all("reduced_speedup" in case for *_, case in cases):
+        ratios["reference/reduced"] = "reduced_speedup"
     if as_json:
         print_json(document)
         return

@@ -15,7 +15,7 @@ from ray_imitation.execution.trial_run import TrialRun, train_in_turns
 from ray_imitation.execution.worker import prepare_process
 from ray_imitation.game.training import Trainer
 from ray_imitation.game.world import Language, seeded_integers, training_objects
-from ray_imitation.kernels.backends import start_trainer
+from ray_imitation.kernels.backends import can_reduce, start_trainer
 from ray_imitation.kernels.graphs import PLAIN_USES
 from ray_imitation.machine import processor
 from ray_imitation.spec.grid import load_sweep
@@ -37,7 +37,8 @@ def benchmark(repeats: int, device: str, on_case: Callable[[str], None]) -> dict
             document[key] = {}
             for name, spec in _cases(sweep):
                 on_case(f"{sweep} {name}")
-                document[key][name] = case = _time_case(spec, repeats, device)
+                reduced = device == "cpu" and can_reduce(spec)
+                document[key][name] = case = _time_case(spec, repeats, device, reduced)
                 if device == "cuda":
                     seconds = _time_together(spec, repeats, has_gpu=True)
                     speedup = case["reference_seconds"] / seconds
@@ -58,12 +59,16 @@ def _cases(name: str) -> Iterator[tuple[str, Case]]:
         yield cell.role, cell.specs([str(at) for at in range(K)], generation=1)[0]
 
 
-def _time_case(spec: Case, repeats: int, device: str) -> dict[str, Any]:
+def _time_case(spec: Case, repeats: int, device: str, reduced: bool = False) -> dict[str, Any]:
     tasks: dict[tuple[str, str], Callable[[], object]] = {}
-    for backend in ("reference", "tuned"):
-        trainer = start_trainer(Job(spec, _languages(spec)), backend, device)
-        tasks[backend, "training"] = partial(_train, trainer)
-        tasks[backend, "evaluation"] = trainer.evaluate
+    forms = {"reference": spec, "tuned": spec}
+    if reduced:
+        training = spec.training.model_copy(update={"precision": "reduced"})
+        forms["reduced"] = spec.model_copy(update={"training": training})
+    for form, own in forms.items():
+        trainer = start_trainer(Job(own, _languages(spec)), form, device)
+        tasks[form, "training"] = partial(_train, trainer)
+        tasks[form, "evaluation"] = trainer.evaluate
     for library in ("numpy", "torch") if device == "cpu" else ("torch",):
         for part in ("training", "evaluation"):
             tasks[library, part] = _multiplier(_products(spec, part), library, device)
@@ -75,11 +80,12 @@ def _time_case(spec: Case, repeats: int, device: str) -> dict[str, Any]:
         for key, task in tasks.items():
             best[key] = min(best[key], _seconds(task))
     totals = {who: best[who, "training"] + best[who, "evaluation"] for who, _ in best}
-    blas = min(totals.keys() - {"reference", "tuned"}, key=totals.__getitem__)
-    names = {"reference": "reference", "tuned": "tuned", "matmul": blas}
+    blas = min(totals.keys() - forms.keys(), key=totals.__getitem__)
+    names = {form: form for form in forms} | {"matmul": blas}
     return {
         **{f"{name}_seconds": totals[who] for name, who in names.items()},
         "speedup": totals["reference"] / totals["tuned"],
+        **({"reduced_speedup": totals["reference"] / totals["reduced"]} if reduced else {}),
         "over_matmul": totals["tuned"] / totals[blas],
         "training_only": {f"{name}_seconds": best[who, "training"] for name, who in names.items()},
         "fastest_blas": blas,

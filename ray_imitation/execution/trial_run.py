@@ -50,8 +50,14 @@ class TrialRun:
     def notice(self) -> str | None:
         if self._card_problem:
             return f"A trial's GPU cannot be used ({self._card_problem}), so it runs on the CPU."
-        reason = self.trainer.passes.fallback
-        return reason and f"Some trials run without CUDA graphs, and so more slowly: {reason}."
+        if reason := self.trainer.passes.fallback:
+            return f"Some trials run without CUDA graphs, and so more slowly: {reason}."
+        if self.trainer.spec.training.precision == "reduced" and not self.trainer.backend.reduced:
+            return (
+                "Some trials train in full precision: `reduced` needs tuned GRU agents of an even "
+                "hidden size, on a CPU with AVX-512 BF16."
+            )
+        return None
 
     def advance(self, seconds: float) -> Progress | Finished:
         train_in_turns([self], seconds)
@@ -109,6 +115,7 @@ class TrialRun:
             finished=datetime.now(UTC).isoformat(timespec="seconds"),
             resumed_at=self.resumed_at,
             backend=self.trainer.backend.name,
+            precision="reduced" if self.trainer.backend.reduced else "full",
             fallback=self.trainer.passes.fallback,
             device=torch.cuda.get_device_name() if on_gpu else "cpu",
             assigned_gpu=os.environ.get("CUDA_VISIBLE_DEVICES") if self.has_gpu else None,

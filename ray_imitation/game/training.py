@@ -32,6 +32,7 @@ class Backend:
     device: torch.device
     build: Callable[[Role, Shape], nn.Module]
     adam: Callable[[Iterator[nn.Parameter], float], Any]  # takes weights and the learning rate
+    reduced: bool = False  # whether its products are in reduced precision
 
 
 class Passes:

@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.optim.adam import adam
 
 _SETTINGS: dict[str, Any] = {
     "beta1": 0.9,
@@ -15,7 +14,6 @@ _SETTINGS: dict[str, Any] = {
     "weight_decay": 0.0,
     "amsgrad": False,
     "maximize": False,
-    "fused": True,
 }
 
 
@@ -24,7 +22,9 @@ class LeanAdam:
 
     def __init__(self, weights: Iterable[Tensor], learning_rate: float) -> None:
         self.weights, self.learning_rate = list(weights), learning_rate
-        self.steps = [torch.zeros((), device=weight.device) for weight in self.weights]
+        device = self.weights[0].device if self.weights else None
+        self._counts = torch.zeros(len(self.weights), device=device)
+        self.steps = list(self._counts)
         self.means = [torch.zeros_like(weight) for weight in self.weights]
         self.squares = [torch.zeros_like(weight) for weight in self.weights]
 
@@ -34,11 +34,17 @@ class LeanAdam:
 
     def step(self) -> None:
         gradients: list[Any] = [weight.grad for weight in self.weights]
+        lists: Any = (self.weights, gradients, self.means, self.squares, [], self.steps)
         used = [gradient is not None for gradient in gradients]
-        lists: Any = (self.weights, gradients, self.means, self.squares, self.steps)
-        weights, gradients, means, squares, steps = (list(compress(each, used)) for each in lists)
+        if not any(used):
+            return
+        if all(used):
+            self._counts.add_(1)
+        else:
+            lists = [list(compress(each, used)) for each in lists]
+            torch._foreach_add_(lists[-1], 1)
         with torch.no_grad():
-            adam(weights, gradients, means, squares, [], steps, lr=self.learning_rate, **_SETTINGS)
+            torch._fused_adam_(*lists, lr=self.learning_rate, **_SETTINGS)
 
     def state_dict(self) -> dict[str, Any]:
         names = ("step", "exp_avg", "exp_avg_sq")

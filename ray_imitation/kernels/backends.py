@@ -2,6 +2,7 @@
 
 import pkgutil
 from collections.abc import Iterator
+from functools import partial
 
 import torch
 from torch import nn
@@ -14,7 +15,7 @@ from ray_imitation.kernels.adam import LeanAdam
 from ray_imitation.kernels.graphs import ReplayedPasses, record_on_gpu
 from ray_imitation.spec.components import AGENT, bind
 from ray_imitation.spec.kinds import KINDS
-from ray_imitation.spec.trials import Role
+from ray_imitation.spec.trials import Role, TrialSpec
 
 
 def start_trainer(inputs: TrialInputs, backend_name: str = "auto", device: str = "cpu") -> Trainer:
@@ -23,9 +24,12 @@ def start_trainer(inputs: TrialInputs, backend_name: str = "auto", device: str =
     factory = bind(AGENT, architecture, inputs.code)
     if backend_name == "reference" or (device == "cpu" and architecture.use != "gru"):
         backend = Backend("reference", torch.device(device), factory, _plain_adam)
+    elif device == "cpu":
+        reduced = inputs.spec.training.precision == "reduced" and can_reduce(inputs.spec)
+        build = partial(_compiled, reduced)
+        backend = Backend("tuned", torch.device(device), build, LeanAdam, reduced)
     else:
-        build = _compiled if device == "cpu" else factory
-        backend = Backend("tuned", torch.device(device), build, LeanAdam)
+        backend = Backend("tuned", torch.device(device), factory, LeanAdam)
     trainer: Trainer = pkgutil.resolve_name(KINDS[inputs.spec.stage].trainer)(inputs, backend)
     if backend.name == "tuned" and device == "cuda":
         python = PythonState(inputs.code, trainer.agents)
@@ -33,10 +37,17 @@ def start_trainer(inputs: TrialInputs, backend_name: str = "auto", device: str =
     return trainer
 
 
-def _compiled(role: Role, shape: Shape) -> nn.Module:
+def can_reduce(spec: TrialSpec) -> bool:
+    """Whether this processor has bfloat16 products, which take hidden units in pairs."""
+    from ray_imitation.kernels.vectors import HAS_BFLOAT16
+
+    return HAS_BFLOAT16 and all(agent.hidden_size % 2 == 0 for agent in spec.agents.values())
+
+
+def _compiled(reduced: bool, role: Role, shape: Shape) -> nn.Module:
     from ray_imitation.kernels.tuned import TunedReceiver, TunedSender
 
-    return TunedSender(shape) if role == "sender" else TunedReceiver(shape)
+    return (TunedSender if role == "sender" else TunedReceiver)(shape, reduced)
 
 
 def _plain_adam(weights: Iterator[nn.Parameter], learning_rate: float) -> torch.optim.Adam:

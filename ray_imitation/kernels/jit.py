@@ -15,6 +15,7 @@ from ray_imitation.caches import cache_folder
 Function = TypeVar("Function", bound=Callable[..., Any])
 Floats = NDArray[np.float32]
 Indices = NDArray[np.int64]
+Pairs = NDArray[np.uint32]  # of bfloat16 numbers
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy"}
 

@@ -4,22 +4,54 @@ BLAS repacks its operands and clears the result at every call, which is costly o
 when the result is not in the cache. This kernel keeps a block of the result in vector registers
 and reads the operands where they lie. It is written in LLVM's vector types, since Numba cannot be
 told to do that.
+
+In reduced precision both operands are `Pairs`: each word holds two bfloat16 numbers that are
+neighbours in the sum. One instruction multiplies and adds both, and the sum stays in 32 bits.
 """
 
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import carray, types
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic, overload
 
-from ray_imitation.kernels.jit import Floats, helper
+from ray_imitation.kernels.jit import Floats, Pairs, helper
 from ray_imitation.kernels.vectors import FUSED, LANES, REGISTERS, call, spread
 
 ROWS = 6
 LINE = 16  # floats in a cache line
 VECTORS = REGISTERS // 8  # in a row of the block, which so takes three quarters of the registers
 COLUMNS = LANES * VECTORS
+
+
+class _BFloat(ir.Type):  # type: ignore[misc]
+    def _to_string(self) -> str:
+        return "bfloat"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _BFloat)
+
+    def __hash__(self) -> int:
+        return hash(_BFloat)
+
+
+def _add_pairs(builder: Any, total: Any, left: Any, right: Any) -> Any:
+    """Emit `vdpbf16ps`, which takes a whole register: a single lane is repeated to fill one."""
+
+    def resized(vector: Any, lanes: int) -> Any:
+        picks = ir.VectorType(ir.IntType(32), lanes)(
+            [at % vector.type.count for at in range(lanes)]
+        )
+        return builder.shuffle_vector(vector, vector, picks)
+
+    halves = ir.VectorType(_BFloat(), 2 * LANES)
+    sums = resized(total, LANES)
+    operands = [builder.bitcast(resized(each, LANES), halves) for each in (left, right)]
+    sums = call(builder, "x86.avx512bf16.dpbf16ps.512", sums.type, sums, *operands)
+    return resized(sums, total.type.count)
 
 
 def _block(lanes: int, vectors: int) -> Any:
@@ -32,7 +64,12 @@ def _block(lanes: int, vectors: int) -> Any:
             for kind, value in zip(signature.args[:3], arguments, strict=False)
         )
         row, column, accumulate = arguments[3:]
-        whole = row.type
+        whole, is_paired = row.type, signature.args[0].dtype == types.uint32
+
+        def add_product(total: Any, left: Any, right: Any) -> Any:
+            if is_paired:
+                return _add_pairs(builder, total, left, right)
+            return builder.fadd(total, builder.fmul(left, right, flags=FUSED), flags=FUSED)
 
         def address(array: Any, i: Any, j: Any, kind: Any) -> Any:
             down, across = cgutils.unpack_tuple(builder, array.strides)
@@ -59,8 +96,7 @@ def _block(lanes: int, vectors: int) -> Any:
                 scalar = builder.load(address(a, i, loop.index, ir.FloatType()))
                 left = spread(builder, scalar, lanes)
                 for part, total in zip(right, sums[at * vectors :], strict=False):
-                    term = builder.fmul(left, part, flags=FUSED)
-                    builder.store(builder.fadd(builder.load(total), term, flags=FUSED), total)
+                    builder.store(add_product(builder.load(total), left, part), total)
         for place, total in zip(places, sums, strict=True):
             builder.store(builder.load(total), place, align=4)
 
@@ -86,8 +122,78 @@ def _prefetch(context: Any, array: Any, offset: Any) -> Any:
     return types.void(array, types.intp), generate
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def _pair(context: Any, low: Any, high: Any) -> Any:
+    """Two floats, rounded to bfloat16, in a word. As integers, since LLVM vectorises those."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        word = ir.IntType(32)
+        low, high = (builder.add(builder.bitcast(each, word), word(0x8000)) for each in arguments)
+        return builder.or_(builder.lshr(low, word(16)), builder.and_(high, word(-0x10000)))
+
+    return types.uint32(types.float32, types.float32), generate
+
+
+def _if_reduced(pair: Callable[[Floats, Pairs], Pairs]) -> Callable[[Floats, Pairs | None], Any]:
+    """Make a helper that, given None for its `room`, leaves the matrix in full precision."""
+
+    def full(matrix: Floats, room: Pairs | None) -> Floats:
+        return matrix
+
+    @overload(full, jit_options={"forceinline": True}, strict=False)  # type: ignore[untyped-decorator]
+    def by_type(matrix: Any, room: Any) -> Any:
+        return full if room == types.none else pair
+
+    return full
+
+
+@_if_reduced
+def paired_before(matrix: Floats, room: Pairs) -> Pairs:
+    """What `paired_down` left there."""
+    return room
+
+
+@_if_reduced
+def paired_across(matrix: Floats, room: Pairs) -> Pairs:
+    """A left operand, whose width is even."""
+    rows, width = len(matrix), matrix.shape[1] // 2
+    for row in range(rows):
+        source = _adjacent(matrix, row)
+        for column in range(width):
+            room[row, column] = _pair(source[2 * column], source[2 * column + 1])
+    return room[:rows, :width]
+
+
+@_if_reduced
+def paired_down(matrix: Floats, room: Pairs) -> Pairs:
+    """A right operand; or, once transposed, a left one."""
+    rows, width = matrix.shape
+    for row in range(0, rows, 2):
+        upper, lower = _adjacent(matrix, row), _adjacent(matrix, min(row + 1, rows - 1))
+        share = np.float32(row + 1 < rows)
+        for column in range(width):
+            room[row // 2, column] = _pair(upper[column], share * lower[column])
+    return room[: (rows + 1) // 2, :width]
+
+
 @helper
-def multiply(a: Floats, b: Floats, c: Floats, accumulate: bool, upcoming: Floats) -> None:
+def _adjacent(matrix: Floats, row: int) -> Floats:
+    """A row of a slice, with the promise that its elements are adjacent."""
+    return carray(_start(matrix[row]), matrix.shape[1])
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _start(context: Any, array: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return context.make_array(array)(context, builder, arguments[0]).data
+
+    return types.CPointer(array.dtype)(array), generate
+
+
+@helper
+def multiply(
+    a: Floats | Pairs, b: Floats | Pairs, c: Floats, accumulate: bool, upcoming: Floats
+) -> None:
     """`c = a @ b`, or `c += a @ b`. Within a row of `b` or `c`, elements must be adjacent.
 
     The product leaves the memory bus idle, so it meanwhile fetches the array that is needed next.

@@ -11,31 +11,43 @@ from typing import NamedTuple
 import numpy as np
 
 from ray_imitation.kernels import cell
-from ray_imitation.kernels.jit import Floats, Indices, helper, kernel
-from ray_imitation.kernels.product import multiply
+from ray_imitation.kernels.jit import Floats, Indices, Pairs, helper, kernel
+from ray_imitation.kernels.layout import Gradients, Weights
+from ray_imitation.kernels.product import multiply, paired_across, paired_before, paired_down
 
 TILE = 96
 
 
-class Weights(NamedTuple):
-    table: Floats  # [symbols, 3 × size]
-    vectors: Floats  # see cell.forward
-    joint: Floats  # [3 × size + padded choices, size]
-    transposed: Floats
-    head_bias: Floats
-    layer_norm: bool
-    every_step: bool  # logits after every step, as a Sender's, or after the last only
+class Course(NamedTuple):
+    """What to unroll. Row r starts from the object `roots[r]`, and reads `read[r, step]`."""
+
+    objects: Floats  # one-hot; empty for a Receiver
+    roots: Indices
+    read: Indices  # [rows, steps + 1]
+    order: Indices  # the rows, arranged so that like prefixes are neighbours
+    speaks: bool  # whether each symbol that is chosen is written into the next column of `read`
+    uniforms: Floats  # [rows, steps], to sample those symbols with; empty for the argmax
 
 
 class Trace(NamedTuple):
     """What the forward pass leaves for the backward pass. Nodes are numbered as they are made."""
 
-    order: Indices  # the rows, arranged so that like prefixes are neighbours
-    row_nodes: Indices  # [steps + 1, rows], in that order
+    row_nodes: Indices  # [steps + 1, rows], in the course's order
     parents: Indices  # counted from the start of the level above; at level 0, the initial state
     symbols: Indices
     states: Floats
     memos: Floats
+
+
+class Room(NamedTuple):
+    """For one tile's work."""
+
+    states: Floats  # two levels, as `projections` has; of gradients, in the backward pass
+    projections: Floats
+    cumulative: Floats  # over one row's choices
+    across: Pairs | None  # these three are for the operands of products in reduced precision
+    left: Pairs | None
+    right: Pairs | None
 
 
 @helper
@@ -68,26 +80,14 @@ def _choose(logits: Floats, row: int, step: int, uniforms: Floats, cumulative: F
 
 @kernel
 def forward(
-    weights: Weights,
-    initial: Floats,
-    roots: Indices,
-    read: Indices,
-    speaks: bool,
-    uniforms: Floats,
-    keep: bool,
-    trace: Trace,
-    logits: Floats,
-    projections: Floats,
+    weights: Weights, course: Course, trace: Trace, room: Room, keep: bool, logits: Floats
 ) -> None:
-    """Row r starts from `initial[roots[r]]` and reads `read[r, step]`, which is [rows, steps + 1].
-
-    An agent that `speaks` writes each symbol that it chooses into the next column of `read`.
-    Fills `logits`, [choices, rows, outputs]. Unless `keep`, each tile overwrites the one before.
-    `projections` is room for one level of one tile.
-    """
-    order, row_nodes, parents, symbols, states, memos = trace
-    steps, gates = read.shape[1] - 1, weights.table.shape[1]
-    cumulative = np.empty(len(logits), np.float32)
+    """Fill `logits`, [choices, rows, outputs]. Unless `keep`, each tile overwrites the last."""
+    _, roots, read, order, speaks, uniforms = course
+    row_nodes, parents, symbols, states, memos = trace
+    steps, gates, size = read.shape[1] - 1, weights.table.shape[1], states.shape[1]
+    projections, cumulative = room.projections[0], room.cumulative
+    transposed = paired_before(weights.transposed, weights.paired_transposed)
     above = first = end = 0
     for top in range(0, len(order), TILE):
         bottom = min(top + TILE, len(order))
@@ -116,12 +116,13 @@ def forward(
                 )
             else:
                 for node in range(first, end):
-                    for j in range(states.shape[1]):
-                        states[node, j] = initial[parents[node], j]
+                    for j in range(size):
+                        states[node, j] = weights.initial[parents[node], j]
             left, right = _columns(weights, depth, steps)
             level = projections[: end - first, left:right]
             upcoming = memos[end : end + (TILE if keep else 0)]
-            multiply(states[first:end], weights.transposed[:, left:right], level, False, upcoming)
+            part = transposed[:, left:right]
+            multiply(paired_across(states[first:end], room.across), part, level, False, upcoming)
 
             if right > gates:
                 output = depth - 1 if weights.every_step else 0
@@ -136,19 +137,16 @@ def forward(
 
 @kernel
 def backward(
-    weights: Weights,
-    trace: Trace,
-    d_logits: Floats,
-    d_initial: Floats,
-    d_table: Floats,
-    d_vectors: Floats,
-    d_joint: Floats,
-    d_states: Floats,
-    d_projections: Floats,
+    weights: Weights, course: Course, trace: Trace, room: Room, d_logits: Floats, found: Gradients
 ) -> None:
-    """Add to the four gradients. The last two arrays are room for two levels of one tile."""
-    order, row_nodes, parents, symbols, states, memos = trace
-    steps, gates = len(row_nodes) - 1, weights.table.shape[1]
+    row_nodes, parents, symbols, states, memos = trace
+    order, d_states, d_projections = course.order, room.states, room.projections
+    steps, gates, size = len(row_nodes) - 1, weights.table.shape[1], states.shape[1]
+    joint = paired_before(weights.joint, weights.paired_joint)
+    per_row = len(weights.joint) // len(joint)
+    d_initial, _, d_table, d_vectors, d_joint = found
+    for gradient in found:
+        gradient[:] = 0
     for top in range((len(order) - 1) // TILE * TILE, -1, -TILE):
         bottom = min(top + TILE, len(order))
         for depth in range(steps, -1, -1):
@@ -167,9 +165,12 @@ def backward(
 
             d_level = d_projection[: end - first, left:right]
             above = row_nodes[max(depth - 1, 0), top]
-            joint = weights.joint[left:right]
-            multiply(d_level, joint, d_state, depth < steps, states[above:first])
-            multiply(d_level.T, states[first:end], d_joint[left:right], True, memos[first:end])
+            part = joint[left // per_row : right // per_row]
+            d_rows = paired_across(d_level, room.across)
+            multiply(d_rows, part, d_state, depth < steps, states[above:first])
+            d_columns = paired_down(d_level, room.left).T
+            level = paired_down(states[first:end], room.right)
+            multiply(d_columns, level, d_joint[left:right], True, memos[first:end])
 
             if depth:
                 cell.backward(
@@ -187,5 +188,5 @@ def backward(
                 )
             else:
                 for node in range(first, end):
-                    for j in range(d_state.shape[1]):
+                    for j in range(size):
                         d_initial[parents[node], j] += d_state[node - first, j]

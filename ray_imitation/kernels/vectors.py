@@ -16,14 +16,17 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 Vector = Any  # exists inside compiled code only
 
 
+_FEATURES = config.CPU_FEATURES
+if _FEATURES is None:
+    _FEATURES = binding.get_host_cpu_features().flatten()
+HAS_BFLOAT16 = "+avx512bf16" in _FEATURES
+
+
 def _registers() -> tuple[int, int]:
     """Floats in a vector register, and how many such registers this processor has."""
-    features = config.CPU_FEATURES
-    if features is None:
-        features = binding.get_host_cpu_features().flatten()
-    if "+avx512f" in features:
+    if "+avx512f" in _FEATURES:
         return 16, 32
-    if "+avx," in f"{features},":
+    if "+avx," in f"{_FEATURES},":
         return 8, 16
     return (4, 16) if binding.get_process_triple().startswith("x86") else (4, 32)
 

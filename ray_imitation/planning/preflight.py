@@ -51,10 +51,6 @@ def _try_plug_ins(sweep: Sweep, planned: Planned, store: Store, backend: str) ->
             continue
         if architecture.use != "gru" and backend != "reference":
             notices.add(_NOT_TUNED.format(architecture.use))
-        if spec.training.precision == "reduced":
-            notices.add(
-                "training.precision: `reduced` has no faster form yet, and trains as `full`."
-            )
         plug_ins = [part for part in spec.components if part.source]
         if plug_ins and (key := repr((spec.components, *spec.agents))) not in tried:
             tried.add(key)

@@ -41,6 +41,7 @@ class Provenance(BaseModel, frozen=True):
     finished: str = ""
     resumed_at: list[int] = []
     backend: str = ""
+    precision: str = "full"  # as trained; a machine may lack the one that the trial asks for
     fallback: str | None = None  # why a GPU trained without CUDA graphs
     device: str = ""
     assigned_gpu: str | None = None

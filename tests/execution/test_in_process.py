@@ -20,7 +20,7 @@ from ray_imitation.execution.in_process import in_process
 from ray_imitation.execution.options import Options
 from tests.support.observations import records
 from tests.support.processes import PROGRAM
-from tests.support.trials import expert_job, finish
+from tests.support.trials import expert_job
 
 SWEEP = ["sweep", "mine.yaml", "--in-process", "--tracking-uri", "none"]
 
@@ -115,12 +115,12 @@ def test_ctrl_c_in_a_finalizer_is_not_lost():
 
 
 @pytest.mark.sweep
-def test_reduced_precision_trains_as_full_and_says_so(tmp_path):
-    full, reduced = (expert_job(training={"precision": each}) for each in ("full", "reduced"))
-    assert full.spec.id != reduced.spec.id
-    assert finish(full)["weights.safetensors"] == finish(reduced)["weights.safetensors"]
-    words = ["sweep", "smoke", "--dry-run", "--set", "training.precision=reduced"]
-    assert "trains as `full`" in CliRunner().invoke(group, [*words, "--out", str(tmp_path)]).stderr
+def test_reduced_precision_says_when_it_cannot_be_had(launcher):
+    settings = ["training.precision=reduced", "agents.hidden_size=15", "experts.epochs=2"]
+    flags = [word for each in settings for word in ("--set", each)]
+    done = launcher.run("sweep", "smoke", "--in-process", "--tracking-uri", "none", *flags)
+    assert done.stderr.count("Some trials train in full precision") == 1
+    assert {record["provenance"]["precision"] for record in records(launcher.out)} == {"full"}
 
 
 def test_an_address_is_refused():

@@ -1,6 +1,7 @@
 """The tuned agents against the reference under autograd."""
 
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -12,8 +13,10 @@ from ray_imitation.game.agents import Receiver, Sender, Shape
 from ray_imitation.kernels.adam import LeanAdam
 from ray_imitation.kernels.product import multiply
 from ray_imitation.kernels.tuned import TunedReceiver, TunedSender
+from ray_imitation.kernels.vectors import HAS_BFLOAT16
 from tests.support.trials import DEVICES, expert_job, imitation_job, needs_gpu, trainer_of
 
+needs_bfloat16 = pytest.mark.skipif(not HAS_BFLOAT16, reason="the processor has no AVX-512 BF16")
 PAPER = Shape(6, 10, 10, 10, 128, 128, layer_norm=True)
 shapes = st.builds(
     Shape,
@@ -103,6 +106,35 @@ def test_a_speaking_sender(shape, rows, gain, samples):
     assert_agree(tuned, logits, reference, expected)
 
 
+@needs_bfloat16
+@given(shapes.filter(lambda shape: shape.hidden_size % 2 == 0), row_counts, st.booleans())
+@example(PAPER, 195, True)
+@example(PAPER, 195, False)
+def test_reduced_precision_rounds_as_bfloat16_does_and_no_worse(shape, rows, is_sender):
+    plain, fast = (Sender, TunedSender) if is_sender else (Receiver, TunedReceiver)
+    reference, tuned = pair(plain, partial(fast, reduced=True), shape)
+    objects = one_hots(shape, rows)
+    messages = torch.randint(shape.vocab_size, (2, rows, shape.message_length))
+    if is_sender:
+        both = [tuned.follow(objects, messages), reference.follow(objects.double(), messages)]
+    else:
+        both = [tuned(messages[0]), reference(messages[0])]
+    direction = torch.randn(both[0].shape)
+    sum((logits * direction).sum() for logits in both).backward()
+    gradients = [torch.cat([w.grad.flatten() for w in a.parameters()]) for a in (tuned, reference)]
+    for ours, exact in (both, gradients):
+        # bfloat16 keeps 8 bits, so each operand is off by up to 0.4%.
+        assert 1e-5 < (ours - exact).norm() / exact.norm() < 0.02
+
+
+@needs_bfloat16
+def test_a_trial_that_asks_for_reduced_precision_gets_it():
+    full, reduced = (expert_job(training={"precision": each}) for each in ("full", "reduced"))
+    assert full.spec.id != reduced.spec.id
+    losses = [float(trainer_of(job, "cpu").loss(slice(1)).detach()) for job in (full, reduced)]
+    assert losses[0] != losses[1] == pytest.approx(losses[0], rel=0.01)
+
+
 def test_two_graphs_at_once_do_not_share_memory():
     reference, tuned = pair(Receiver, TunedReceiver, Shape(2, 4, 5, 3, 16, 8, True))
     first, second = torch.randint(5, (2, 30, 3))
@@ -117,9 +149,10 @@ def test_tuned_weights_load_into_the_reference():
         torch.testing.assert_close(reference.state_dict(), tuned.state_dict())
 
 
-def test_a_symbol_outside_the_vocabulary_is_refused():
+@pytest.mark.parametrize("symbol", [-1, 10])
+def test_a_symbol_outside_the_vocabulary_is_refused(symbol):
     with pytest.raises(IndexError, match="0 to 9"):
-        TunedReceiver(PAPER)(torch.full((1, 10), 10))
+        TunedReceiver(PAPER)(torch.full((1, 10), symbol))
 
 
 @given(st.integers(1, 20), st.integers(1, 40), st.integers(1, 150), st.booleans())
