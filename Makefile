@@ -2,6 +2,7 @@
 PYTHON ?= $(if $(realpath .venv/bin/python),.venv/bin/python,python3)
 SWEEP ?= quick
 BIN := .venv/bin
+PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile
 
 .PHONY: sweep demo check test test-all test-gpu lint install
 
@@ -12,10 +13,10 @@ demo: install
 	$(BIN)/python -m ray_imitation.sweep demo
 
 check: lint
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 -m "not sweep and not slow"
+	$(BIN)/python -m pytest $(PARALLEL) -m "not sweep and not slow"
 
 test: install
-	$(BIN)/python -m pytest -m "not slow"
+	$(BIN)/python -m pytest $(PARALLEL) -m "not slow"
 
 # The examples and the fault, network and cluster tests come on top of `make test`.
 test-all: test
