@@ -19,7 +19,18 @@ from numba.core import cgutils
 from numba.extending import intrinsic, overload
 
 from ray_imitation.kernels.jit import Floats, Pairs, helper
-from ray_imitation.kernels.vectors import FUSED, LANES, REGISTERS, call, spread
+from ray_imitation.kernels.vectors import (
+    FUSED,
+    LANES,
+    REGISTERS,
+    WIDTH,
+    call,
+    load,
+    pair_lanes,
+    pair_neighbours,
+    spread,
+    store,
+)
 
 ROWS = 6
 LINE = 16  # floats in a cache line
@@ -122,18 +133,6 @@ def _prefetch(context: Any, array: Any, offset: Any) -> Any:
     return types.void(array, types.intp), generate
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _pair(context: Any, low: Any, high: Any) -> Any:
-    """Two floats, rounded to bfloat16, in a word. As integers, since LLVM vectorises those."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        word = ir.IntType(32)
-        low, high = (builder.add(builder.bitcast(each, word), word(0x8000)) for each in arguments)
-        return builder.or_(builder.lshr(low, word(16)), builder.and_(high, word(-0x10000)))
-
-    return types.uint32(types.float32, types.float32), generate
-
-
 def _if_reduced(pair: Callable[[Floats, Pairs], Pairs]) -> Callable[[Floats, Pairs | None], Any]:
     """Make a helper that, given None for its `room`, leaves the matrix in full precision."""
 
@@ -158,9 +157,12 @@ def paired_across(matrix: Floats, room: Pairs) -> Pairs:
     """A left operand, whose width is even."""
     rows, width = len(matrix), matrix.shape[1] // 2
     for row in range(rows):
-        source = _adjacent(matrix, row)
-        for column in range(width):
-            room[row, column] = _pair(source[2 * column], source[2 * column + 1])
+        source, target = _adjacent(matrix, row), _adjacent(room, row)
+        for j in range(0, width, WIDTH):
+            left = width - j
+            start = load(source, 0, 2 * j, 2 * left)
+            rest = load(source, 0, 2 * j + WIDTH, 2 * left - WIDTH)
+            store(target, 0, j, left, pair_neighbours(start, rest))
     return room[:rows, :width]
 
 
@@ -170,24 +172,27 @@ def paired_down(matrix: Floats, room: Pairs) -> Pairs:
     rows, width = matrix.shape
     for row in range(0, rows, 2):
         upper, lower = _adjacent(matrix, row), _adjacent(matrix, min(row + 1, rows - 1))
-        share = np.float32(row + 1 < rows)
-        for column in range(width):
-            room[row // 2, column] = _pair(upper[column], share * lower[column])
+        target, share = _adjacent(room, row // 2), np.float32(row + 1 < rows)
+        for j in range(0, width, WIDTH):
+            left = width - j
+            pairs = pair_lanes(load(upper, 0, j, left), share * load(lower, 0, j, left))
+            store(target, 0, j, left, pairs)
     return room[: (rows + 1) // 2, :width]
 
 
 @helper
-def _adjacent(matrix: Floats, row: int) -> Floats:
-    """A row of a slice, with the promise that its elements are adjacent."""
-    return carray(_start(matrix[row]), matrix.shape[1])
+def _adjacent(matrix: Floats | Pairs, row: int) -> Floats:
+    """One row of a slice, as `load` and `store` take it. Its elements must be adjacent."""
+    return carray(_start(matrix[row]), (1, matrix.shape[1]))
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def _start(context: Any, array: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return context.make_array(array)(context, builder, arguments[0]).data
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        return builder.bitcast(data, ir.FloatType().as_pointer())
 
-    return types.CPointer(array.dtype)(array), generate
+    return types.CPointer(types.float32)(array), generate
 
 
 @helper

@@ -175,3 +175,23 @@ def total(context: Any, vector: Any) -> Any:
         return call(builder, name, _FLOAT, _FLOAT(-0.0), arguments[0], fastmath=("reassoc",))
 
     return types.float32(_VECTOR), generate
+
+
+def _pairing(picks: list[int]) -> Any:
+    """Round two vectors to bfloat16, and lay their lanes in this order, two to a word."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        words, halves = ir.VectorType(_INT, WIDTH), ir.VectorType(ir.IntType(16), 2 * WIDTH)
+        rounded = [builder.add(builder.bitcast(each, words), words(0x8000)) for each in arguments]
+        upper_halves = ir.VectorType(_INT, 2 * WIDTH)([2 * pick + 1 for pick in picks])
+        both = (builder.bitcast(each, halves) for each in rounded)
+        return builder.bitcast(builder.shuffle_vector(*both, upper_halves), _FLOATS)
+
+    def typed(context: Any, one: Any, other: Any) -> Any:
+        return _VECTOR(_VECTOR, _VECTOR), generate
+
+    return intrinsic(typed)
+
+
+pair_neighbours = _pairing(list(range(2 * WIDTH)))
+pair_lanes = _pairing([lane + side * WIDTH for lane in range(WIDTH) for side in (0, 1)])
