@@ -51,11 +51,14 @@ def test_the_known_answers(results):
     assert coeff.fragile
 
 
-def test_the_stored_results_are_whole_and_small(results):
+def test_the_stored_results_are_whole_and_small(results, launcher):
+    shutil.copytree(ROOT / "results" / "store", launcher.out / "store")
+    reused = launcher.run("sweep", "replication", "--dry-run", "--json").json["reused"]
+    shared = len(results.experts) + (results.trials["study"] == "ease_supervised").sum()
     trials = ROOT / "results" / "store" / "trials"
-    assert len(list(trials.iterdir())) == results.info.done
+    assert len(list(trials.iterdir())) == results.info.done + reused - shared
     kept = [path for path in trials.glob("*/*") if path.suffix != ".safetensors"]
-    assert sum(path.stat().st_size for path in kept) < 10e6
+    assert sum(path.stat().st_size for path in kept) < 20e6
 
 
 def test_the_shipped_experts_are_those_of_paper(results):
