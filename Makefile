@@ -20,7 +20,7 @@ test: install
 
 # The examples and the fault, network and cluster tests come on top of `make test`.
 test-all: test
-	$(BIN)/python -m pytest -m slow
+	$(BIN)/python -m pytest $(PARALLEL) -m slow
 
 # On a machine with a GPU: every CUDA test, then the benchmark.
 test-gpu: install
