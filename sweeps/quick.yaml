@@ -1,4 +1,4 @@
-# Every kind of study in the paper, in a small world: about five minutes on two cores.
+# Every kind of study in the paper, in a small world: about six minutes on two cores.
 name: quick
 extends: small-world
 studies:
