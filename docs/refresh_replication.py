@@ -1,118 +1,269 @@
-"""Rewrite the figures in replication.md and the README from the trials stored in results/."""
+"""Rewrite from the trials in results/: the figures in replication.md and the README, and the
+shipped experts' ease of imitation.
+"""
 
 import re
 import shutil
 import tempfile
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
 
 from ray_imitation import load_results
 from ray_imitation.analysis import reference_values as published
+from ray_imitation.analysis.claims import CLAIMS, Decision, decide
 from ray_imitation.analysis.publishing import write_report
-from ray_imitation.analysis.results import Results
-from ray_imitation.analysis.stats.intervals import Estimate
+from ray_imitation.analysis.results.aggregate import Units
+from ray_imitation.analysis.results.frames import Results
+from ray_imitation.analysis.results.traits import EASE
 from ray_imitation.analysis.units import build_units
-from ray_imitation.analysis.wording import with_interval
+from ray_imitation.analysis.wording import accuracy_name, counted, number, with_interval
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = (ROOT / "README.md", ROOT / "docs" / "replication.md")
+SHIPPED_EASE = ROOT / "ray_imitation" / "shipped" / "ease.csv"
 _BLOCK = re.compile(r"(<!-- (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+_UNSEEN = "generalization_object_accuracy"
+_STUDIES = {
+    "experts": "Seeds 0 to 59, 1,000 epochs",
+    "first_pairs": "Senders imitate 15 pairs of the first experts, 250 epochs",
+    "new_pairs": "The same for the new experts",
+    "ease_supervised": "Each first expert alone, both roles, SV, 500 epochs",
+    "new_ease": "Each new expert alone, Senders, SV, 500 epochs",
+    "ease_reinforce": "Each first expert alone, both roles, λ = 0.1, 500 epochs",
+    "receivers": "Receivers imitate 6 pairs, 1,000 epochs",
+    "five_experts": "10 mixtures of k = 5, 250 epochs",
+    "skewed": "Skewed mixtures of k = 3, 250 epochs",
+}
 
 
-def stored_results() -> Results:
-    return load_results("paper-core", ROOT / "results")
+@dataclass(frozen=True)
+class Stored:
+    core: Units  # `paper-core`, whose results we saw before the rules were fixed
+    whole: Units  # the finished studies of `replication`
+    fresh: Units  # its pairs of new experts
+    done: Mapping[str, int]  # its trials by study, of unfinished studies too
 
 
-def refreshed(page: Path, results: Results, report: Path) -> str:
-    """A block is named for a table of the report, or is one of the summaries below."""
+def stored() -> Stored:
+    with warnings.catch_warnings(action="ignore"):  # the page says what has not been run
+        core, whole = (load_results(n, ROOT / "results") for n in ("paper-core", "replication"))
+    done = {"experts": len(whole.experts), **whole.trials["study"].value_counts()}
+    finished = [study for study in done if not whole.info.missing_by_study.get(study)]
 
+    def only(*studies: str) -> Units:
+        return build_units(replace(whole, trials=whole.trials[whole.trials["study"].isin(studies)]))
+
+    return Stored(build_units(core), only(*finished), only("new_pairs"), done)
+
+
+def refreshed(page: Path, runs: Stored) -> str:
     def block(found: re.Match[str]) -> str:
-        summary = {"progress": _progress, "headline": _headline, "swings": _swings}.get(found[2])
-        text = summary(results, report) if summary else _table(report, found[2])
-        return f"{found[1]}{text}\n{found[3]}"
+        return f"{found[1]}{_BLOCKS[found[2]](runs)}\n{found[3]}"
 
     return _BLOCK.sub(block, page.read_text(encoding="utf-8"))
 
 
-def _table(report: Path, name: str) -> str:
-    path = report / "tables" / f"{name}.md"
-    return path.read_text(encoding="utf-8").strip() if path.exists() else "Not run."
+def shipped_ease(runs: Stored) -> str:
+    ease = runs.whole.results.experts[["seed", *EASE]].sort_values("seed")
+    return ease.to_csv(index=False, float_format="%.6g", lineterminator="\n")
 
 
-def _progress(results: Results, report: Path) -> str:
-    done = {"experts": len(results.experts), **results.trials["study"].value_counts()}
-    lines = ["| Study | Trials done | Not run |", "|---|---|---|"]
-    for study in ("experts", *results.info.settings["studies"]):
-        missing = results.info.missing_by_study.get(study, 0)
-        lines.append(f"| `{study}` | {done.get(study, 0)} | {missing} |")
-    hours, processors = results.info.core_seconds / 3600, results.info.provenance["processor"]
-    return "\n".join([*lines, "", f"They took {hours:.1f} hours on {' and '.join(processors)}."])
+def _table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = (head, ["---"] * len(head), *rows)
+    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
 
 
-def _headline(results: Results, report: Path) -> str:
-    experts, column = results.experts, "generalization_object_accuracy"
-    accuracy, (mean, deviation) = experts[column], published.ACCURACY[column]
-    rho = experts["topsim"].corr(accuracy, method="spearman")
-    claims = pd.read_csv(report / "tables" / "claims.csv")
-    main = claims.query("claim == 3").squeeze()
-    gap = Estimate(*main[["estimate", "estimate_low", "estimate_high"]], int(main["n"]))
-    same = f"k == {main['k']} and epochs == {main['epochs']} and role == 'sender'"
-    top = (
-        pd.read_csv(report / "tables" / "selection.csv")
-        .query(same)
-        .set_index("condition")["top_weight"]
-    )
-    own = pd.read_csv(report / "tables" / "imitator_topsim.csv").query(same)
-    ease = claims.query("claim == 8").set_index("part")["estimate"]
-    theirs = {
-        role: published.EASE_CORRELATIONS["SV", role, "sol", "topsim"][0]
-        for role in ("sender", "receiver")
-    }
+def _claim(claim: int, units: Units) -> Decision:
+    return decide(CLAIMS[claim - 1], units)
+
+
+def _verdict(decision: Decision) -> str:
+    return f"{decision.verdict}{', but fragile' * decision.fragile}"
+
+
+def _estimate(decision: Decision) -> str:
+    estimate = decision.findings[0].evidence.estimate
+    return with_interval(estimate, digits=2 if abs(estimate.value) >= 0.005 else 3)
+
+
+def _pairs(decision: Decision) -> str:
+    return counted(decision.findings[0].evidence.estimate.n, "pair")
+
+
+def _by_objective(runs: Stored) -> pd.DataFrame:
+    columns = ["favourite", "top_weight", "imitator_topsim", "experts_topsim"]
+    mixtures = runs.fresh.mixtures
+    mixtures = mixtures.assign(favourite=0.5 + (mixtures["top_weight"] - 0.5).abs())
+    return mixtures.groupby(mixtures["condition"].map(str), sort=False)[columns].mean()
+
+
+def _headline(runs: Stored) -> str:
+    main, spread, ease = (_claim(claim, runs.fresh) for claim in (3, 6, 11))
+    earlier, means, experts = _claim(3, runs.core), _by_objective(runs), runs.whole.experts
+    own, (mean, deviation) = means["imitator_topsim"], published.ACCURACY[_UNSEEN]
     return (
-        f"- The paper's main claim, that reinforcement selects more, is **{main['verdict']}**"
-        f"{', but fragile' * bool(main['fragile'])} for k = {main['k']:.0f} experts at "
-        f"{main['epochs']:.0f} epochs. Over {gap.n} pairs, the difference in selection is "
-        f"{with_interval(gap)}. A Sender puts {top['SV']:.2f} of its weight on the more "
-        f"compositional expert under supervision; under reinforcement, {top['RF λ=0']:.2f} at "
-        f"λ = 0 and {top['RF λ=0.1']:.2f} at λ = 0.1.\n"
-        "- The imitator does not become compositional by that. Depending on the objective, its own "
-        f"topsim is {own['imitator_topsim'].min():.2f} to {own['imitator_topsim'].max():.2f}, "
-        f"against its experts' {own['experts_topsim'].mean():.2f}.\n"
-        f"- Our {len(experts)} experts generalize to {accuracy.mean():.2f} ± {accuracy.std():.2f} "
-        f"of unseen objects (published: {mean} ± {deviation}), and topsim predicts it with "
-        f"ρ = {rho:.2f} (published: {published.EXPERT_CORRELATIONS['topsim', column][0]}).\n"
-        "- Topsim predicts how fast supervision learns a language, with "
-        f"ρ = {ease['Sender, SV']:.2f} for Senders and {ease['Receiver, SV']:.2f} for Receivers "
-        f"(published: {theirs['sender']} and {theirs['receiver']})."
+        "- The paper's main claim, that reinforcement selects the more compositional expert, is "
+        f"**{_verdict(main)}** on fresh experts. Over {_pairs(main)} at 250 epochs, it adds "
+        f"{_estimate(main)} to the selection under supervision. On the {_pairs(earlier)} that we "
+        f"ran first, which differ more in topsim, it added {_estimate(earlier)}.\n"
+        "- On the fresh pairs, that selection grows with a pair's gap in topsim is "
+        f"**{_verdict(spread)}**. That ease of imitation explains it, given topsim, is "
+        f"**{_verdict(ease)}**.\n"
+        "- The imitator's own language is less compositional than its experts'. Depending on the "
+        f"objective, its topsim is {own.min():.2f} to {own.max():.2f}, against their "
+        f"{means['experts_topsim'].mean():.2f}.\n"
+        f"- Our {len(experts)} experts generalize to {experts[_UNSEEN].mean():.2f} ± "
+        f"{experts[_UNSEEN].std():.2f} of unseen objects (published: {mean} ± {deviation})."
     )
 
 
-def _swings(results: Results, report: Path) -> str:
-    lines = [
-        "| Objective | Expert's topsim | Last epoch | Second half: median | lowest | highest |",
-        "|---|---:|---:|---:|---:|---:|",
+def _confirmation(runs: Stored) -> str:
+    def cell(decision: Decision) -> str:
+        if not decision.findings:
+            return "not run"
+        return f"{_estimate(decision)} over {_pairs(decision)}: {_verdict(decision)}"
+
+    columns = {"New experts": runs.fresh, "First experts, in `paper-core`": runs.core}
+    if (runs.whole.trials["study"] == "first_pairs").any():
+        columns["All of `replication`"] = runs.whole
+    rows = (
+        [f"{claim.number}. {claim.short_title}", claim.parts[0]]
+        + [cell(decide(claim, units)) for units in columns.values()]
+        for claim in CLAIMS
+        if claim.number in (3, 4, 11)
+    )
+    return _table(["Claim", "Statistic", *columns], rows)
+
+
+def _widest(runs: Stored) -> str:
+    """The fresh pairs that match the design of `paper-core`."""
+    results, count = runs.fresh.results, _claim(3, runs.core).findings[0].evidence.estimate.n
+    pairs = results.trials.groupby("mixture").first()
+    gaps = 2 * (pairs["experts_topsim"] - pairs["lowest_topsim"])
+    widest = gaps.nlargest(count)
+    trials = results.trials[results.trials["mixture"].isin(widest.index)]
+    alone = _claim(3, build_units(replace(results, trials=trials)))
+    return (
+        f"In the {len(gaps) - count} closest, topsim differs by less than {widest.min():.3f}. "
+        f"`paper-core` took only the {count} widest pairs of its experts, and on the {count} "
+        f"widest new ones claim 3's estimate is {_estimate(alone)}."
+    )
+
+
+def _ease(runs: Stored) -> str:
+    slopes = _claim(11, runs.fresh).findings[0].details
+    return (
+        "On the new pairs, the slope of selection, RF − SV, on the gap in topsim is "
+        f"{with_interval(slopes['slope on topsim alone'], 1)}. Once the gap in T is known, it is "
+        f"{with_interval(slopes['slope on topsim, given T'], 1)}."
+    )
+
+
+def _objectives(runs: Stored) -> str:
+    head = ["Objective", "Weight on its favourite", "On the more compositional"]
+    rows = ([name, *map(number, means)] for name, means in _by_objective(runs).iterrows())
+    trials = runs.fresh.results.trials
+    below = (trials["imitator_topsim"] < trials["lowest_topsim"]).sum()
+    return (
+        f"Its topsim is below both its experts' in {below} of the {len(trials)} runs on the new "
+        "pairs. These are their means, at the last epoch:\n\n"
+    ) + _table([*head, "Imitator's topsim", "Experts' topsim"], rows)
+
+
+def _verdicts(runs: Stored) -> str:
+    def rows() -> Iterator[Sequence[object]]:
+        for claim in CLAIMS:
+            decision, where = decide(claim, runs.whole), ""
+            if not decision.findings:
+                decision, where = decide(claim, runs.core), " of `paper-core`"
+            evidence = [each.evidence for each in decision.findings]
+            least, most = (pick(each.estimate.n for each in evidence) for pick in (min, max))
+            over = f"{least} to " * (least < most) + counted(most, evidence[0].unit) + where
+            shown = _estimate(decision) if len(evidence) == 1 else f"{len(evidence)} parts"
+            yield claim.number, claim.title, _verdict(decision), shown, over
+
+    return _table(["#", "Claim", "Verdict", "Estimate", "Over"], rows())
+
+
+def _published(runs: Stored) -> str:
+    experts = runs.whole.experts
+    rows = [
+        (
+            f"Accuracy: {accuracy_name(column)}",
+            f"{experts[column].mean():.2f} ± {experts[column].std():.2f}",
+            f"{mean} ± {deviation}",
+        )
+        for column, (mean, deviation) in published.ACCURACY.items()
+        if not column.startswith("zero_shot")
     ]
-    trials = build_units(results).trials.query("study == 'sender_selection'")
-    topsims = results.experts.set_index("expert")["topsim"]
-    for trial in trials.itertuples():
-        own = results.curves[results.curves["trial"] == trial.trial]
-        late = own[(own["metric"] == "accuracy") & (own["epoch"] > trial.epochs / 2)]
-        for expert, curve in late.sort_values("epoch").groupby("expert", observed=True)["value"]:
-            figures = (topsims[expert], curve.iloc[-1], curve.median(), curve.min(), curve.max())
-            cells = (str(trial.condition), *(f"{figure:.2f}" for figure in figures))
-            lines.append(f"| {' | '.join(cells)} |")
-    return "\n".join(lines)
+    for measure in ("topsim", "bosdis", "posdis"):
+        rho = experts[measure].corr(experts[_UNSEEN], method="spearman")
+        theirs = published.EXPERT_CORRELATIONS[measure, _UNSEEN][0]
+        rows.append((f"ρ of {measure} with generalization", number(rho), number(theirs)))
+    for finding in _claim(8, runs.whole).findings:
+        (role, arm), estimate = finding.part.split(", "), finding.evidence.estimate
+        key = ("SV" if arm == "SV" else "RF λ=0.1", role.lower(), "sol", "topsim")
+        name = f"ρ of topsim with SOL: {finding.part} ({estimate.n} experts)"
+        rows.append((name, number(estimate.value), number(published.EASE_CORRELATIONS[key][0])))
+    return _table(["Figure", "Ours", "Published"], rows)
+
+
+def _longer(runs: Stored) -> str:
+    trials = runs.core.trials.query("study == 'sender_selection'").set_index("trial")
+    curves = runs.core.results.curves.query("metric == 'accuracy' and epoch > 1000")
+    supervised = trials.index[trials["objective"] == "supervised"].item()
+    swing = curves.loc[curves["trial"] == supervised, "value"]
+    ends = ", ".join(f"{row.selection:.2f} under {row.condition}" for row in trials.itertuples())
+    return (
+        f"At 2,000 epochs we have one pair, and it ends the other way: selection is {ends}. But in "
+        "the second half of the supervised run, its accuracy on an expert swings between "
+        f"{swing.min():.2f} and {swing.max():.2f}."
+    )
+
+
+def _progress(runs: Stored) -> str:
+    info = runs.whole.results.info
+    rows = (
+        (
+            f"`{study}`",
+            _STUDIES[study],
+            runs.done.get(study, 0),
+            info.missing_by_study.get(study, 0),
+        )
+        for study in ("experts", *info.settings["studies"])
+    )
+    return _table(["Study", "What it is", "Trials done", "Not run"], rows)
+
+
+_BLOCKS: dict[str, Callable[[Stored], str]] = {
+    "headline": _headline,
+    "confirmation": _confirmation,
+    "widest": _widest,
+    "ease": _ease,
+    "objectives": _objectives,
+    "verdicts": _verdicts,
+    "published": _published,
+    "longer": _longer,
+    "progress": _progress,
+}
+
+
+def _copy_figure(results: Results, name: str) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copy(write_report(results, Path(folder)).parent / "figures" / name, ROOT / "docs")
 
 
 def main() -> None:
-    results = stored_results()
-    with tempfile.TemporaryDirectory() as folder:
-        report = write_report(results, Path(folder)).parent
-        for figure in ("headline.png", "figure_e3.png"):
-            shutil.copy(report / "figures" / figure, ROOT / "docs")
-        for page in PAGES:
-            page.write_text(refreshed(page, results, report), encoding="utf-8")
+    runs = stored()
+    for page in PAGES:
+        page.write_text(refreshed(page, runs), encoding="utf-8")
+    SHIPPED_EASE.write_text(shipped_ease(runs), encoding="utf-8")
+    _copy_figure(runs.fresh.results, "headline.png")
+    _copy_figure(runs.core.results, "figure_e3.png")
 
 
 if __name__ == "__main__":

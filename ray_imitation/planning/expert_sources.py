@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from ray_imitation.errors import InputError, suggestion
 from ray_imitation.game.synthetic import synthetic_language
@@ -225,7 +226,11 @@ def _shipped(source: sources.ShippedSource) -> list[Imported]:
     if source.count > len(records):
         raise InputError(f"`count` is {source.count}, and {len(records)} experts are shipped")
     records.sort(key=lambda record: record.spec.seed or 0)
-    return [_expert_of(record, f"e{record.spec.seed:02}") for record in records[: source.count]]
+    ease = pd.read_csv(SHIPPED / "ease.csv", index_col="seed").astype(float)
+    return [
+        replace(_expert_of(record, f"e{seed:02}"), columns=ease.loc[seed].dropna().to_dict())
+        for seed, record in enumerate(records[: source.count])
+    ]
 
 
 def _stored(source: sources.ResultsSource) -> list[Imported]:

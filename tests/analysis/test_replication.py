@@ -6,7 +6,9 @@ from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
+from scipy import stats
 
 from ray_imitation.analysis.claims import CLAIMS, decide
 from ray_imitation.analysis.units import build_units
@@ -20,17 +22,56 @@ REFRESH = runpy.run_path(str(ROOT / "docs" / "refresh_replication.py"))
 
 
 @pytest.fixture(scope="module")
-def results():
-    return REFRESH["stored_results"]()
+def runs():
+    return REFRESH["stored"]()
 
 
-def test_the_documented_figures_are_the_stored_ones(results, launcher):
-    shutil.copytree(ROOT / "results" / "store", launcher.out / "store")
-    launcher.run("report", "paper-core", status=int(results.info.done < results.info.planned))
+@pytest.fixture(scope="module")
+def results(runs):
+    return runs.core.results
+
+
+def late_selection(trials):
+    """A row for each pair and a column for each λ, with −1 for supervision."""
+    trials = trials.fillna({"entropy_coeff": -1})
+    return trials.pivot(index="mixture", columns="entropy_coeff", values="late_selection")
+
+
+@pytest.mark.sweep
+def test_the_documented_figures_are_the_stored_ones(runs):
     for page in REFRESH["PAGES"]:
         text = page.read_text(encoding="utf-8")
         assert "<!-- end -->" in text
-        assert REFRESH["refreshed"](page, results, launcher.out / "reports" / "paper-core") == text
+        assert REFRESH["refreshed"](page, runs) == text
+
+
+def test_the_report_gives_the_documented_confirmation(runs, launcher):
+    shutil.copytree(ROOT / "results" / "store", launcher.out / "store")
+    info = runs.whole.results.info
+    launcher.run("report", "replication", status=int(info.done < info.planned))
+    trials = pd.read_csv(launcher.out / "reports" / "replication" / "tables" / "trials.csv")
+    late = late_selection(trials.query("study == 'new_pairs'"))
+    assert len({name for pair in late.index for name in pair.split("+")}) == 30
+    # The pairs share no expert, so SciPy's paired t is the right interval.
+    page = (ROOT / "docs" / "replication.md").read_text(encoding="utf-8").replace("−", "-")
+    for gap in ((late[0] + late[0.1]) / 2 - late[-1], late[0] - late[1]):
+        low, high = stats.ttest_1samp(gap, 0).confidence_interval()
+        assert f"{gap.mean():.2f} [{low:.2f}, {high:.2f}] over 15 pairs" in page
+
+
+@pytest.mark.sweep
+def test_the_verdicts_that_the_prose_describes(runs):
+    main, coeff, spread, ease = (decide(CLAIMS[n - 1], runs.fresh) for n in (3, 4, 6, 11))
+    assert main.verdict == coeff.verdict == "inconclusive"
+    assert spread.verdict == ease.verdict == "supported"
+    assert ease.fragile
+    # On disjoint pairs, claim 11's slope is that of least squares.
+    pairs = late_selection(runs.fresh.results.trials)
+    experts = runs.whole.results.experts.set_index("expert")
+    traits = experts[["topsim"]].assign(time=np.log(experts["ease_t99"].astype(float)))
+    gaps = [traits.loc[pair.split("+")].diff().iloc[1] for pair in pairs.index]
+    slopes = np.linalg.lstsq(gaps, (pairs[0] + pairs[0.1]) / 2 - pairs[-1])[0]
+    assert ease.findings[0].evidence.estimate.value == pytest.approx(slopes[1])
 
 
 @pytest.mark.sweep
@@ -51,26 +92,29 @@ def test_the_known_answers(results):
     assert coeff.fragile
 
 
-def test_the_stored_results_are_whole_and_small(results, launcher):
-    shutil.copytree(ROOT / "results" / "store", launcher.out / "store")
-    reused = launcher.run("sweep", "replication", "--dry-run", "--json").json["reused"]
-    shared = len(results.experts) + (results.trials["study"] == "ease_supervised").sum()
+@pytest.mark.sweep
+def test_the_stored_results_are_whole_and_small(runs):
+    both = (runs.core.results, runs.whole.results)
+    listed = {trial for each in both for trial in (*each.experts["trial"], *each.trials["trial"])}
     trials = ROOT / "results" / "store" / "trials"
-    assert len(list(trials.iterdir())) == results.info.done + reused - shared
+    assert {folder.name.rpartition("-")[2] for folder in trials.iterdir()} == listed
     kept = [path for path in trials.glob("*/*") if path.suffix != ".safetensors"]
     assert sum(path.stat().st_size for path in kept) < 20e6
 
 
-def test_the_shipped_experts_are_those_of_paper(results):
-    expert_set = load_sweep("headline").expert_sets[0]
-    shipped = import_experts(expert_set, [])
-    planned = load_sweep("paper").expert_sets[0].expert_specs()
+@pytest.mark.sweep
+def test_the_shipped_experts_are_those_of_the_replication(runs):
+    expert_set = load_sweep({"experts": {"sources": {"use": "shipped", "count": 60}}}).expert_sets[
+        0
+    ]
+    shipped, experts = import_experts(expert_set, []), runs.whole.results.experts
+    planned = load_sweep("replication").expert_sets[0].expert_specs()
     assert [expert.origin.id for expert in shipped] == [spec.id for spec in planned]
-    assert [expert.summary.values["topsim"] for expert in shipped] == results.experts[
-        "topsim"
-    ].tolist()
-    measured = topsim(training_objects(expert_set.world), shipped[0].language.messages)
-    assert measured == pytest.approx(shipped[0].summary.values["topsim"])
+    assert [expert.summary.values["topsim"] for expert in shipped] == experts["topsim"].tolist()
+    ease = pd.DataFrame([expert.columns for expert in shipped])
+    np.testing.assert_allclose(ease, experts[["ease_t99", "ease_sol"]], rtol=1e-5)
+    measured = topsim(training_objects(expert_set.world), shipped[-1].language.messages)
+    assert measured == pytest.approx(shipped[-1].summary.values["topsim"])
 
 
 def test_paper_and_headline_reuse_the_stored_trials(results, launcher):

@@ -72,7 +72,7 @@ def test_how_many_experts_are_shipped():
 
     assert [expert.name for expert in shipped()] == [f"e{seed:02}" for seed in range(30)]
     assert [expert.name for expert in shipped(count=2)] == ["e00", "e01"]
-    with pytest.raises(InputError, match=r"`count` is 999, and \d+ experts are shipped"):
+    with pytest.raises(InputError, match=r"`count` is 999, and 60 experts are shipped"):
         shipped(count=999)
     with pytest.raises(InputError, match=r"they need agents\.end_symbol to be false"):
         shipped({"end_symbol": True}, count=1)
