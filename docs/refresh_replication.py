@@ -6,7 +6,7 @@ import re
 import shutil
 import tempfile
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -45,19 +45,20 @@ class Stored:
     core: Units  # `paper-core`, whose results we saw before the rules were fixed
     whole: Units  # the finished studies of `replication`
     fresh: Units  # its pairs of new experts
-    done: Mapping[str, int]  # its trials by study, of unfinished studies too
+    so_far: Results  # all its stored trials, of unfinished studies too
 
 
 def stored() -> Stored:
     with warnings.catch_warnings(action="ignore"):  # the page says what has not been run
         core, whole = (load_results(n, ROOT / "results") for n in ("paper-core", "replication"))
-    done = {"experts": len(whole.experts), **whole.trials["study"].value_counts()}
-    finished = [study for study in done if not whole.info.missing_by_study.get(study)]
+    finished = {
+        study for study in whole.trials["study"] if not whole.info.missing_by_study.get(study)
+    }
 
     def only(*studies: str) -> Units:
         return build_units(replace(whole, trials=whole.trials[whole.trials["study"].isin(studies)]))
 
-    return Stored(build_units(core), only(*finished), only("new_pairs"), done)
+    return Stored(build_units(core), only(*finished), only("new_pairs"), whole)
 
 
 def refreshed(page: Path, runs: Stored) -> str:
@@ -226,12 +227,13 @@ def _longer(runs: Stored) -> str:
 
 
 def _progress(runs: Stored) -> str:
-    info = runs.whole.results.info
+    info, studies = runs.so_far.info, runs.so_far.trials["study"]
+    done = {"experts": len(runs.so_far.experts), **studies.value_counts()}
     rows = (
         (
             f"`{study}`",
             _STUDIES[study],
-            runs.done.get(study, 0),
+            done.get(study, 0),
             info.missing_by_study.get(study, 0),
         )
         for study in ("experts", *info.settings["studies"])

@@ -94,7 +94,7 @@ def test_the_known_answers(results):
 
 @pytest.mark.sweep
 def test_the_stored_results_are_whole_and_small(runs):
-    both = (runs.core.results, runs.whole.results)
+    both = (runs.core.results, runs.so_far)
     listed = {trial for each in both for trial in (*each.experts["trial"], *each.trials["trial"])}
     trials = ROOT / "results" / "store" / "trials"
     assert {folder.name.rpartition("-")[2] for folder in trials.iterdir()} == listed
