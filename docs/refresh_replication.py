@@ -124,8 +124,6 @@ def _headline(runs: Stored) -> str:
 
 def _confirmation(runs: Stored) -> str:
     def cell(decision: Decision) -> str:
-        if not decision.findings:
-            return "not run"
         return f"{_estimate(decision)} over {_pairs(decision)}: {_verdict(decision)}"
 
     columns = {"New experts": runs.fresh, "First experts, in `paper-core`": runs.core}

@@ -227,9 +227,10 @@ def _shipped(source: sources.ShippedSource) -> list[Imported]:
         raise InputError(f"`count` is {source.count}, and {len(records)} experts are shipped")
     records.sort(key=lambda record: record.spec.seed or 0)
     ease = pd.read_csv(SHIPPED / "ease.csv", index_col="seed").astype(float)
+    by_seed = {record.spec.seed: record for record in records[: source.count]}
     return [
         replace(_expert_of(record, f"e{seed:02}"), columns=ease.loc[seed].dropna().to_dict())
-        for seed, record in enumerate(records[: source.count])
+        for seed, record in by_seed.items()
     ]
 
 

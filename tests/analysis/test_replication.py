@@ -48,6 +48,7 @@ def test_the_documented_figures_are_the_stored_ones(runs):
 def test_the_report_gives_the_documented_confirmation(runs, launcher):
     shutil.copytree(ROOT / "results" / "store", launcher.out / "store")
     info = runs.whole.results.info
+    launcher.run("report", "paper-core")
     launcher.run("report", "replication", status=int(info.done < info.planned))
     trials = pd.read_csv(launcher.out / "reports" / "replication" / "tables" / "trials.csv")
     late = late_selection(trials.query("study == 'new_pairs'"))
@@ -104,17 +105,17 @@ def test_the_stored_results_are_whole_and_small(runs):
 
 @pytest.mark.sweep
 def test_the_shipped_experts_are_those_of_the_replication(runs):
-    expert_set = load_sweep({"experts": {"sources": {"use": "shipped", "count": 60}}}).expert_sets[
-        0
-    ]
+    sweep = load_sweep({"experts": {"sources": {"use": "shipped", "count": 60}}})
+    expert_set = sweep.expert_sets[0]
     shipped, experts = import_experts(expert_set, []), runs.whole.results.experts
     planned = load_sweep("replication").expert_sets[0].expert_specs()
     assert [expert.origin.id for expert in shipped] == [spec.id for spec in planned]
     assert [expert.summary.values["topsim"] for expert in shipped] == experts["topsim"].tolist()
     ease = pd.DataFrame([expert.columns for expert in shipped])
     np.testing.assert_allclose(ease, experts[["ease_t99", "ease_sol"]], rtol=1e-5)
-    measured = topsim(training_objects(expert_set.world), shipped[-1].language.messages)
-    assert measured == pytest.approx(shipped[-1].summary.values["topsim"])
+    for expert in (shipped[0], shipped[-1]):
+        measured = topsim(training_objects(expert_set.world), expert.language.messages)
+        assert measured == pytest.approx(expert.summary.values["topsim"])
 
 
 def test_paper_and_headline_reuse_the_stored_trials(results, launcher):
