@@ -15,12 +15,13 @@ import pandas as pd
 from ray_imitation import load_results
 from ray_imitation.analysis import reference_values as published
 from ray_imitation.analysis.claims import CLAIMS, Decision, decide
-from ray_imitation.analysis.publishing import write_report
+from ray_imitation.analysis.figures import FIGURES
+from ray_imitation.analysis.report.drawing import save_plot
 from ray_imitation.analysis.results.aggregate import Units
 from ray_imitation.analysis.results.frames import Results
 from ray_imitation.analysis.results.traits import EASE
 from ray_imitation.analysis.units import build_units
-from ray_imitation.analysis.wording import accuracy_name, counted, number, with_interval
+from ray_imitation.analysis.wording import accuracy_name, counted, legible, number, with_interval
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = (ROOT / "README.md", ROOT / "docs" / "replication.md")
@@ -87,8 +88,7 @@ def _verdict(decision: Decision) -> str:
 
 
 def _estimate(decision: Decision) -> str:
-    estimate = decision.findings[0].evidence.estimate
-    return with_interval(estimate, digits=2 if abs(estimate.value) >= 0.005 else 3)
+    return legible(decision.findings[0].evidence.estimate)
 
 
 def _pairs(decision: Decision) -> str:
@@ -252,9 +252,12 @@ _BLOCKS: dict[str, Callable[[Stored], str]] = {
 }
 
 
-def _copy_figure(results: Results, name: str) -> None:
+def _draw(name: str, units: Units) -> None:
+    plot = FIGURES[name](units)
+    assert plot, f"results/ lacks the trials for {name}"
     with tempfile.TemporaryDirectory() as folder:
-        shutil.copy(write_report(results, Path(folder)).parent / "figures" / name, ROOT / "docs")
+        save_plot(plot, Path(folder, name))
+        shutil.copy(Path(folder, f"{name}.png"), ROOT / "docs")
 
 
 def main() -> None:
@@ -262,8 +265,8 @@ def main() -> None:
     for page in PAGES:
         page.write_text(refreshed(page, runs), encoding="utf-8")
     SHIPPED_EASE.write_text(shipped_ease(runs), encoding="utf-8")
-    _copy_figure(runs.fresh.results, "headline.png")
-    _copy_figure(runs.core.results, "figure_e3.png")
+    _draw("headline", runs.fresh)
+    _draw("figure_e3", runs.core)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from ray_imitation.analysis.searches import winners
 from ray_imitation.analysis.stats.verdicts import Verdict
 from ray_imitation.analysis.tables.selection import selection
 from ray_imitation.analysis.units import build_units
-from ray_imitation.analysis.wording import counted, name_of, number, with_interval
+from ray_imitation.analysis.wording import counted, legible, name_of, number, with_interval
 
 MOST_ROWS = 32
 
@@ -94,8 +94,6 @@ def _verdict_row(decision: Decision) -> dict[str, str]:
     return {
         "claim": f"{decision.claim.number:>2} {decision.claim.short_title}",
         "verdict": decision.verdict + "*" * decision.fragile,
-        "estimate [95%]": with_interval(estimates[0])
-        if len(estimates) == 1
-        else f"{len(estimates)} parts",
+        "estimate [95%]": f"{len(estimates)} parts" if estimates[1:] else legible(estimates[0]),
         "n": str(min(each.n for each in estimates)),
     }

@@ -37,6 +37,12 @@ def with_interval(estimate: Estimate, digits: int = 2, stars: str = "") -> str:
     return value + stars if MISSING in (value, low, high) else f"{value}{stars} [{low}, {high}]"
 
 
+def legible(estimate: Estimate) -> str:
+    """With a third decimal where two would show a small estimate as nothing but zeros."""
+    largest = max(abs(estimate.value), abs(estimate.low), abs(estimate.high))
+    return with_interval(estimate, digits=3 if 0 < largest < 0.005 else 2)
+
+
 def name_of(column: str) -> str:
     if threshold := re.fullmatch(r"t(\d[\d.]*)", column):
         return f"T at {threshold[1]}%"

@@ -16,7 +16,9 @@ from ray_imitation.analysis.findings import findings
 from ray_imitation.analysis.publishing import assemble, write_report
 from ray_imitation.analysis.report.write import render_page, write_folder
 from ray_imitation.analysis.results.frames import EXPERT_COLUMNS
+from ray_imitation.analysis.stats.intervals import Estimate
 from ray_imitation.analysis.units import build_units
+from ray_imitation.analysis.wording import legible
 from tests.support.generated_results import (
     SV,
     TRIAL_COLUMNS,
@@ -203,6 +205,12 @@ def test_a_run_that_ends_on_a_swing_is_pointed_out():
         curves.loc[own.index[own["epoch"] == own["epoch"].max()], "value"] += swing
     (remark,) = remarks(build_units(replace(results, curves=curves)))
     assert remark.startswith("In 1 trial, ")
+
+
+def test_a_small_estimate_is_not_shown_as_zero():
+    assert legible(Estimate(0.0017, -0.0011, 0.0044)) == "0.002 [−0.001, 0.004]"
+    assert legible(Estimate(0.0017, -0.21, 0.22)) == "0.00 [−0.21, 0.22]"
+    assert legible(Estimate(0, 0, 0)) == "0.00 [0.00, 0.00]"
 
 
 def test_findings_fit_a_terminal_and_give_untested_claims_one_line():
