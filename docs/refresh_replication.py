@@ -45,6 +45,7 @@ _STUDIES = {
 class Stored:
     core: Units  # `paper-core`, whose results we saw before the rules were fixed
     whole: Units  # the finished studies of `replication`
+    first: Units  # its pairs of the experts of `paper-core`
     fresh: Units  # its pairs of new experts
     so_far: Results  # all its stored trials, of unfinished studies too
 
@@ -59,7 +60,7 @@ def stored() -> Stored:
     def only(*studies: str) -> Units:
         return build_units(replace(whole, trials=whole.trials[whole.trials["study"].isin(studies)]))
 
-    return Stored(build_units(core), only(*finished), only("new_pairs"), whole)
+    return Stored(build_units(core), only(*finished), only("first_pairs"), only("new_pairs"), whole)
 
 
 def refreshed(page: Path, runs: Stored) -> str:
@@ -104,13 +105,14 @@ def _by_objective(runs: Stored) -> pd.DataFrame:
 
 def _headline(runs: Stored) -> str:
     main, spread, ease = (_claim(claim, runs.fresh) for claim in (3, 6, 11))
-    earlier, means, experts = _claim(3, runs.core), _by_objective(runs), runs.whole.experts
+    pooled, means, experts = _claim(3, runs.whole), _by_objective(runs), runs.whole.experts
     own, (mean, deviation) = means["imitator_topsim"], published.ACCURACY[_UNSEEN]
     return (
         "- The paper's main claim, that reinforcement selects the more compositional expert, is "
         f"**{_verdict(main)}** on fresh experts. Over {_pairs(main)} at 250 epochs, it adds "
-        f"{_estimate(main)} to the selection under supervision. On the {_pairs(earlier)} that we "
-        f"ran first, which differ more in topsim, it added {_estimate(earlier)}.\n"
+        f"{_estimate(main)} to the selection under supervision. Over all {_pairs(pooled)} it adds "
+        f"{_estimate(pooled)} and is {_verdict(pooled)}, but that is no confirmation: we had seen "
+        "results on the other experts before we fixed the rules.\n"
         "- On the fresh pairs, that selection grows with a pair's gap in topsim is "
         f"**{_verdict(spread)}**. That ease of imitation explains it, given topsim, is "
         f"**{_verdict(ease)}**.\n"
@@ -126,9 +128,7 @@ def _confirmation(runs: Stored) -> str:
     def cell(decision: Decision) -> str:
         return f"{_estimate(decision)} over {_pairs(decision)}: {_verdict(decision)}"
 
-    columns = {"New experts": runs.fresh, "First experts, in `paper-core`": runs.core}
-    if (runs.whole.trials["study"] == "first_pairs").any():
-        columns["All of `replication`"] = runs.whole
+    columns = {"New experts": runs.fresh, "First experts": runs.first, "All": runs.whole}
     rows = (
         [f"{claim.number}. {claim.short_title}", claim.parts[0]]
         + [cell(decide(claim, units)) for units in columns.values()]
@@ -140,16 +140,18 @@ def _confirmation(runs: Stored) -> str:
 
 def _widest(runs: Stored) -> str:
     """The fresh pairs that match the design of `paper-core`."""
-    results, count = runs.fresh.results, _claim(3, runs.core).findings[0].evidence.estimate.n
+    results, earlier = runs.fresh.results, _claim(3, runs.core)
+    count = earlier.findings[0].evidence.estimate.n
     pairs = results.trials.groupby("mixture").first()
     gaps = 2 * (pairs["experts_topsim"] - pairs["lowest_topsim"])
     widest = gaps.nlargest(count)
     trials = results.trials[results.trials["mixture"].isin(widest.index)]
     alone = _claim(3, build_units(replace(results, trials=trials)))
     return (
-        f"In the {len(gaps) - count} closest, topsim differs by less than {widest.min():.3f}. "
-        f"`paper-core` took only the {count} widest pairs of its experts, and on the {count} "
-        f"widest new ones claim 3's estimate is {_estimate(alone)}."
+        f"In the {len(gaps) - count} closest new pairs, topsim differs by less than "
+        f"{widest.min():.3f}. `paper-core` took only the {count} widest pairs of the first "
+        f"experts, where claim 3's estimate was {_estimate(earlier)} at the last epoch. On the "
+        f"{count} widest new ones it is {_estimate(alone)}."
     )
 
 

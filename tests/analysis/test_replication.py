@@ -51,13 +51,14 @@ def test_the_report_gives_the_documented_confirmation(runs, launcher):
     launcher.run("report", "paper-core")
     launcher.run("report", "replication", status=int(info.done < info.planned))
     trials = pd.read_csv(launcher.out / "reports" / "replication" / "tables" / "trials.csv")
-    late = late_selection(trials.query("study == 'new_pairs'"))
-    assert len({name for pair in late.index for name in pair.split("+")}) == 30
-    # The pairs share no expert, so SciPy's paired t is the right interval.
     page = (ROOT / "docs" / "replication.md").read_text(encoding="utf-8").replace("−", "-")
-    for gap in ((late[0] + late[0.1]) / 2 - late[-1], late[0] - late[1]):
-        low, high = stats.ttest_1samp(gap, 0).confidence_interval()
-        assert f"{gap.mean():.2f} [{low:.2f}, {high:.2f}] over 15 pairs" in page
+    for studies in (["new_pairs"], ["first_pairs"], ["first_pairs", "new_pairs"]):
+        late, count = late_selection(trials[trials["study"].isin(studies)]), 15 * len(studies)
+        # The pairs share no expert, so SciPy's paired t is the right interval.
+        assert len({name for pair in late.index for name in pair.split("+")}) == 2 * count
+        for gap in ((late[0] + late[0.1]) / 2 - late[-1], late[0] - late[1]):
+            low, high = stats.ttest_1samp(gap, 0).confidence_interval()
+            assert f"{gap.mean():.2f} [{low:.2f}, {high:.2f}] over {count} pairs" in page
 
 
 @pytest.mark.sweep
@@ -66,13 +67,20 @@ def test_the_verdicts_that_the_prose_describes(runs):
     assert main.verdict == coeff.verdict == "inconclusive"
     assert spread.verdict == ease.verdict == "supported"
     assert ease.fragile
-    # On disjoint pairs, claim 11's slope is that of least squares.
-    pairs = late_selection(runs.fresh.results.trials)
+    assert decide(CLAIMS[2], runs.whole).verdict == "supported"
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("which", ["fresh", "first", "whole"])
+def test_the_slope_on_ease_is_that_of_least_squares(runs, which):
+    units = getattr(runs, which)
+    pairs = late_selection(units.results.trials.query("study in ('first_pairs', 'new_pairs')"))
     experts = runs.whole.results.experts.set_index("expert")
     traits = experts[["topsim"]].assign(time=np.log(experts["ease_t99"].astype(float)))
     gaps = [traits.loc[pair.split("+")].diff().iloc[1] for pair in pairs.index]
     slopes = np.linalg.lstsq(gaps, (pairs[0] + pairs[0.1]) / 2 - pairs[-1])[0]
-    assert ease.findings[0].evidence.estimate.value == pytest.approx(slopes[1])
+    found = decide(CLAIMS[10], units).findings[0].evidence.estimate
+    assert found.value == pytest.approx(slopes[1])
 
 
 @pytest.mark.sweep
