@@ -27,7 +27,7 @@ ROOT = Path(__file__).resolve().parents[1]
 PAGES = (ROOT / "README.md", ROOT / "docs" / "replication.md")
 SHIPPED_EASE = ROOT / "ray_imitation" / "shipped" / "ease.csv"
 _BLOCK = re.compile(r"(<!-- (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
-_UNSEEN = "generalization_object_accuracy"
+_SEEN, _UNSEEN = "validation_object_accuracy", "generalization_object_accuracy"
 _STUDIES = {
     "experts": "Seeds 0 to 59, 1,000 epochs",
     "first_pairs": "Senders imitate 15 pairs of the first experts, 250 epochs",
@@ -190,6 +190,18 @@ def _verdicts(runs: Stored) -> str:
     return _table(["#", "Claim", "Verdict", "Estimate", "Over"], rows())
 
 
+def _accuracy(runs: Stored) -> str:
+    """The part of claim 12 that decides it."""
+    parts = {finding.part: finding.evidence for finding in _claim(12, runs.whole).findings}
+    evidence = parts["SOL, Sender, RF"]
+    rho = evidence.rows[["topsim", _SEEN]].corrwith(evidence.rows["sol"], method="spearman")
+    return (
+        f"Over the {evidence.estimate.n} first experts, the SOL of a Sender under RF correlates "
+        f"more with its expert's validation accuracy (ρ = {number(rho[_SEEN])}) than with topsim "
+        f"({number(rho['topsim'])}). Topsim's lead is {legible(evidence.estimate)}."
+    )
+
+
 def _published(runs: Stored) -> str:
     experts = runs.whole.experts
     rows = [
@@ -248,6 +260,7 @@ _BLOCKS: dict[str, Callable[[Stored], str]] = {
     "ease": _ease,
     "objectives": _objectives,
     "verdicts": _verdicts,
+    "accuracy": _accuracy,
     "published": _published,
     "longer": _longer,
     "progress": _progress,

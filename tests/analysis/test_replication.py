@@ -31,6 +31,10 @@ def results(runs):
     return runs.core.results
 
 
+def page():
+    return (ROOT / "docs" / "replication.md").read_text(encoding="utf-8").replace("−", "-")
+
+
 def late_selection(trials):
     """A row for each pair and a column for each λ, with −1 for supervision."""
     trials = trials.fillna({"entropy_coeff": -1})
@@ -51,14 +55,13 @@ def test_the_report_gives_the_documented_confirmation(runs, launcher):
     launcher.run("report", "paper-core")
     launcher.run("report", "replication", status=int(info.done < info.planned))
     trials = pd.read_csv(launcher.out / "reports" / "replication" / "tables" / "trials.csv")
-    page = (ROOT / "docs" / "replication.md").read_text(encoding="utf-8").replace("−", "-")
     for studies in (["new_pairs"], ["first_pairs"], ["first_pairs", "new_pairs"]):
         late, count = late_selection(trials[trials["study"].isin(studies)]), 15 * len(studies)
         # The pairs share no expert, so SciPy's paired t is the right interval.
         assert len({name for pair in late.index for name in pair.split("+")}) == 2 * count
         for gap in ((late[0] + late[0.1]) / 2 - late[-1], late[0] - late[1]):
             low, high = stats.ttest_1samp(gap, 0).confidence_interval()
-            assert f"{gap.mean():.2f} [{low:.2f}, {high:.2f}] over {count} pairs" in page
+            assert f"{gap.mean():.2f} [{low:.2f}, {high:.2f}] over {count} pairs" in page()
 
 
 @pytest.mark.sweep
@@ -67,7 +70,25 @@ def test_the_verdicts_that_the_prose_describes(runs):
     assert main.verdict == coeff.verdict == "inconclusive"
     assert spread.verdict == ease.verdict == "supported"
     assert ease.fragile
-    assert decide(CLAIMS[2], runs.whole).verdict == "supported"
+    assert {decide(CLAIMS[n - 1], runs.whole).verdict for n in (2, 3, 8)} == {"supported"}
+    accuracy = decide(CLAIMS[11], runs.whole)
+    leads = {each.part: each.evidence.estimate for each in accuracy.findings}
+    assert accuracy.verdict == "contradicted"
+    assert leads.pop("SOL, Sender, RF").high < 0
+    assert [lead.low < 0 < lead.high for lead in leads.values()] == [True] * 4
+
+
+@pytest.mark.sweep
+def test_the_documented_ease_by_reinforcement_is_scipys(runs):
+    results = runs.whole.results
+    trials = results.trials.query("study == 'ease_reinforce' and role == 'sender'")
+    experts = results.experts.set_index("expert").loc[trials["mixture"]]
+    own, accuracy = (
+        stats.spearmanr(experts[column], trials["sol"]).statistic
+        for column in ("topsim", "validation_object_accuracy")
+    )
+    assert f"(ρ = {accuracy:.2f}) than with topsim ({own:.2f})" in page()
+    assert f"lead is {own - accuracy:.2f} [" in page()
 
 
 @pytest.mark.sweep
