@@ -238,6 +238,16 @@ def _longer(runs: Stored) -> str:
     )
 
 
+def _receivers(runs: Stored) -> str:
+    decision, trials = _claim(10, runs.whole), runs.whole.results.trials
+    lowest = trials[trials["study"] == "receivers"].groupby("objective")["min_accuracy"].mean()
+    return (
+        f"Over {_pairs(decision)} of new experts at 1,000 epochs, they learn both languages. Mean "
+        f"accuracy on the worse one is {number(lowest['supervised'])} under SV and "
+        f"{number(lowest['reinforce'])} under RF λ=0, a difference of {_estimate(decision)}."
+    )
+
+
 def _progress(runs: Stored) -> str:
     info, studies = runs.so_far.info, runs.so_far.trials["study"]
     done = {"experts": len(runs.so_far.experts), **studies.value_counts()}
@@ -263,6 +273,7 @@ _BLOCKS: dict[str, Callable[[Stored], str]] = {
     "accuracy": _accuracy,
     "published": _published,
     "longer": _longer,
+    "receivers": _receivers,
     "progress": _progress,
 }
 

@@ -62,6 +62,10 @@ def test_the_report_gives_the_documented_confirmation(runs, launcher):
         for gap in ((late[0] + late[0.1]) / 2 - late[-1], late[0] - late[1]):
             low, high = stats.ttest_1samp(gap, 0).confidence_interval()
             assert f"{gap.mean():.2f} [{low:.2f}, {high:.2f}] over {count} pairs" in page()
+    receivers = trials.query("study == 'receivers'")
+    lowest = receivers.pivot(index="mixture", columns="objective", values="min_accuracy")
+    low, high = stats.ttest_rel(lowest["supervised"], lowest["reinforce"]).confidence_interval()
+    assert f"a difference of {(low + high) / 2:.2f} [{low:.2f}, {high:.2f}]" in page()
 
 
 @pytest.mark.sweep
