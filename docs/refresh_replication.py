@@ -15,6 +15,7 @@ import pandas as pd
 from ray_imitation import load_results
 from ray_imitation.analysis import reference_values as published
 from ray_imitation.analysis.claims import CLAIMS, Decision, decide
+from ray_imitation.analysis.claims.on_experts import GENERALIZATION, VALIDATION
 from ray_imitation.analysis.figures import FIGURES
 from ray_imitation.analysis.report.drawing import save_plot
 from ray_imitation.analysis.results.aggregate import Units
@@ -27,7 +28,6 @@ ROOT = Path(__file__).resolve().parents[1]
 PAGES = (ROOT / "README.md", ROOT / "docs" / "replication.md")
 SHIPPED_EASE = ROOT / "ray_imitation" / "shipped" / "ease.csv"
 _BLOCK = re.compile(r"(<!-- (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
-_SEEN, _UNSEEN = "validation_object_accuracy", "generalization_object_accuracy"
 _STUDIES = {
     "experts": "Seeds 0 to 59, 1,000 epochs",
     "first_pairs": "Senders imitate 15 pairs of the first experts, 250 epochs",
@@ -106,7 +106,7 @@ def _by_objective(runs: Stored) -> pd.DataFrame:
 def _headline(runs: Stored) -> str:
     main, spread, ease = (_claim(claim, runs.fresh) for claim in (3, 6, 11))
     pooled, means, experts = _claim(3, runs.whole), _by_objective(runs), runs.whole.experts
-    own, (mean, deviation) = means["imitator_topsim"], published.ACCURACY[_UNSEEN]
+    own, (mean, deviation) = means["imitator_topsim"], published.ACCURACY[GENERALIZATION]
     return (
         "- The paper's main claim, that reinforcement selects the more compositional expert, is "
         f"**{_verdict(main)}** on fresh experts. Over {_pairs(main)} at 250 epochs, it adds "
@@ -119,8 +119,8 @@ def _headline(runs: Stored) -> str:
         "- The imitator's own language is less compositional than its experts'. Depending on the "
         f"objective, its topsim is {own.min():.2f} to {own.max():.2f}, against their "
         f"{means['experts_topsim'].mean():.2f}.\n"
-        f"- Our {len(experts)} experts generalize to {experts[_UNSEEN].mean():.2f} ± "
-        f"{experts[_UNSEEN].std():.2f} of unseen objects (published: {mean} ± {deviation})."
+        f"- Our {len(experts)} experts generalize to {experts[GENERALIZATION].mean():.2f} ± "
+        f"{experts[GENERALIZATION].std():.2f} of unseen objects (published: {mean} ± {deviation})."
     )
 
 
@@ -194,11 +194,11 @@ def _accuracy(runs: Stored) -> str:
     """The part of claim 12 that decides it."""
     parts = {finding.part: finding.evidence for finding in _claim(12, runs.whole).findings}
     evidence = parts["SOL, Sender, RF"]
-    rho = evidence.rows[["topsim", _SEEN]].corrwith(evidence.rows["sol"], method="spearman")
+    rho = evidence.rows[["topsim", VALIDATION]].corrwith(evidence.rows["sol"], method="spearman")
     return (
         f"Over the {evidence.estimate.n} first experts, the SOL of a Sender under RF correlates "
-        f"more with its expert's validation accuracy (ρ = {number(rho[_SEEN])}) than with topsim "
-        f"({number(rho['topsim'])}). Topsim's lead is {legible(evidence.estimate)}."
+        f"more with its expert's validation accuracy (ρ = {number(rho[VALIDATION])}) than with "
+        f"topsim ({number(rho['topsim'])}). Topsim's lead is {legible(evidence.estimate)}."
     )
 
 
@@ -214,8 +214,8 @@ def _published(runs: Stored) -> str:
         if not column.startswith("zero_shot")
     ]
     for measure in ("topsim", "bosdis", "posdis"):
-        rho = experts[measure].corr(experts[_UNSEEN], method="spearman")
-        theirs = published.EXPERT_CORRELATIONS[measure, _UNSEEN][0]
+        rho = experts[measure].corr(experts[GENERALIZATION], method="spearman")
+        theirs = published.EXPERT_CORRELATIONS[measure, GENERALIZATION][0]
         rows.append((f"ρ of {measure} with generalization", number(rho), number(theirs)))
     for finding in _claim(8, runs.whole).findings:
         (role, arm), estimate = finding.part.split(", "), finding.evidence.estimate

@@ -2,6 +2,7 @@
 
 from math import nan
 
+from ray_imitation.analysis.claims.on_experts import GENERALIZATION, VALIDATION
 from ray_imitation.analysis.reference_values import ACCURACY, EXPERT_CORRELATIONS, ZERO_SHOT_NOTE
 from ray_imitation.analysis.report.table import Cells, Table, table_of
 from ray_imitation.analysis.results.aggregate import Units
@@ -16,8 +17,6 @@ from ray_imitation.analysis.wording import (
     span,
 )
 
-VALIDATION = "validation_object_accuracy"
-GENERALIZATION = "generalization_object_accuracy"
 ZERO_SHOT = "zero_shot_object_accuracy"
 _CORRELATIONS = (
     f"Spearman's ρ and Pearson's r across experts. Accuracy is per object. {cells.STARS}"
