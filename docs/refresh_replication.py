@@ -5,7 +5,6 @@ shipped experts' ease of imitation.
 import re
 import shutil
 import tempfile
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,11 +14,10 @@ import pandas as pd
 from ray_imitation import load_results
 from ray_imitation.analysis import reference_values as published
 from ray_imitation.analysis.claims import CLAIMS, Decision, decide
-from ray_imitation.analysis.claims.on_experts import GENERALIZATION, VALIDATION
+from ray_imitation.analysis.claims.on_experts import ACCURACIES, GENERALIZATION, VALIDATION
 from ray_imitation.analysis.figures import FIGURES
 from ray_imitation.analysis.report.drawing import save_plot
 from ray_imitation.analysis.results.aggregate import Units
-from ray_imitation.analysis.results.frames import Results
 from ray_imitation.analysis.results.traits import EASE
 from ray_imitation.analysis.units import build_units
 from ray_imitation.analysis.wording import accuracy_name, counted, legible, number, with_interval
@@ -36,31 +34,26 @@ _STUDIES = {
     "new_ease": "Each new expert alone, Senders, SV, 500 epochs",
     "ease_reinforce": "Each first expert alone, both roles, λ = 0.1, 500 epochs",
     "receivers": "Receivers imitate 6 pairs, 1,000 epochs",
-    "five_experts": "10 mixtures of k = 5, 250 epochs",
-    "skewed": "Skewed mixtures of k = 3, 250 epochs",
+    "five_experts": "10 mixtures of k = 5, SV and λ = 0.1, 250 epochs",
+    "skewed": "The same for k = 3, where 10 target skews give 7 distinct mixtures",
 }
 
 
 @dataclass(frozen=True)
 class Stored:
     core: Units  # `paper-core`, whose results we saw before the rules were fixed
-    whole: Units  # the finished studies of `replication`
+    whole: Units  # `replication`
     first: Units  # its pairs of the experts of `paper-core`
     fresh: Units  # its pairs of new experts
-    so_far: Results  # all its stored trials, of unfinished studies too
 
 
 def stored() -> Stored:
-    with warnings.catch_warnings(action="ignore"):  # the page says what has not been run
-        core, whole = (load_results(n, ROOT / "results") for n in ("paper-core", "replication"))
-    finished = {
-        study for study in whole.trials["study"] if not whole.info.missing_by_study.get(study)
-    }
+    core, whole = (load_results(name, ROOT / "results") for name in ("paper-core", "replication"))
 
-    def only(*studies: str) -> Units:
-        return build_units(replace(whole, trials=whole.trials[whole.trials["study"].isin(studies)]))
+    def only(study: str) -> Units:
+        return build_units(replace(whole, trials=whole.trials[whole.trials["study"] == study]))
 
-    return Stored(build_units(core), only(*finished), only("first_pairs"), only("new_pairs"), whole)
+    return Stored(build_units(core), build_units(whole), only("first_pairs"), only("new_pairs"))
 
 
 def refreshed(page: Path, runs: Stored) -> str:
@@ -178,12 +171,10 @@ def _objectives(runs: Stored) -> str:
 def _verdicts(runs: Stored) -> str:
     def rows() -> Iterator[Sequence[object]]:
         for claim in CLAIMS:
-            decision, where = decide(claim, runs.whole), ""
-            if not decision.findings:
-                decision, where = decide(claim, runs.core), " of `paper-core`"
+            decision = decide(claim, runs.whole)
             evidence = [each.evidence for each in decision.findings]
             least, most = (pick(each.estimate.n for each in evidence) for pick in (min, max))
-            over = f"{least} to " * (least < most) + counted(most, evidence[0].unit) + where
+            over = f"{least} to " * (least < most) + counted(most, evidence[0].unit)
             shown = _estimate(decision) if len(evidence) == 1 else f"{len(evidence)} parts"
             yield claim.number, claim.title, _verdict(decision), shown, over
 
@@ -211,7 +202,7 @@ def _published(runs: Stored) -> str:
             f"{mean} ± {deviation}",
         )
         for column, (mean, deviation) in published.ACCURACY.items()
-        if not column.startswith("zero_shot")
+        if column in ACCURACIES
     ]
     for measure in ("topsim", "bosdis", "posdis"):
         rho = experts[measure].corr(experts[GENERALIZATION], method="spearman")
@@ -248,19 +239,33 @@ def _receivers(runs: Stored) -> str:
     )
 
 
-def _progress(runs: Stored) -> str:
-    info, studies = runs.so_far.info, runs.so_far.trials["study"]
-    done = {"experts": len(runs.so_far.experts), **studies.value_counts()}
-    rows = (
-        (
-            f"`{study}`",
-            _STUDIES[study],
-            done.get(study, 0),
-            info.missing_by_study.get(study, 0),
-        )
-        for study in ("experts", *info.settings["studies"])
+def _five(runs: Stored) -> str:
+    (five,) = (each.evidence.estimate for each in _claim(3, runs.whole).elsewhere if each.k == 5)
+    fading = _claim(7, runs.whole)
+    return (
+        f"Over {five.n} mixtures of five new experts, RF (λ = 0.1) adds only {legible(five)} to "
+        "the selection under SV. On the pairs of their lowest and highest experts it adds more, by "
+        f"{_estimate(fading)}. That is the direction of claim 7, which is {_verdict(fading)}."
     )
-    return _table(["Study", "What it is", "Trials done", "Not run"], rows)
+
+
+def _skewed(runs: Stored) -> str:
+    skew = _claim(5, runs.whole)
+    (steepest,) = (each for each in skew.findings if (each.part, each.k) == ("RF", 3))
+    (spread,) = (each.evidence.estimate for each in _claim(6, runs.whole).elsewhere if each.k == 3)
+    return (
+        f"None of claim 5's {len(skew.findings)} slopes of selection on skew excludes 0, after "
+        f"Bonferroni's correction. The steepest is {legible(steepest.evidence.estimate)}, under RF "
+        f"on the {spread.n} skewed mixtures of three. On those, claim 6's slope on spread has the "
+        f"wrong sign: {legible(spread)}."
+    )
+
+
+def _studies(runs: Stored) -> str:
+    results = runs.whole.results
+    counts = {"experts": len(results.experts), **results.trials["study"].value_counts()}
+    rows = ((f"`{study}`", text, counts[study]) for study, text in _STUDIES.items())
+    return _table(["Study", "What it is", "Trials"], rows)
 
 
 _BLOCKS: dict[str, Callable[[Stored], str]] = {
@@ -274,7 +279,9 @@ _BLOCKS: dict[str, Callable[[Stored], str]] = {
     "published": _published,
     "longer": _longer,
     "receivers": _receivers,
-    "progress": _progress,
+    "five": _five,
+    "skewed": _skewed,
+    "studies": _studies,
 }
 
 

@@ -49,11 +49,10 @@ def test_the_documented_figures_are_the_stored_ones(runs):
         assert REFRESH["refreshed"](page, runs) == text
 
 
-def test_the_report_gives_the_documented_confirmation(runs, launcher):
+def test_the_report_gives_the_documented_confirmation(launcher):
     shutil.copytree(ROOT / "results" / "store", launcher.out / "store")
-    info = runs.whole.results.info
     launcher.run("report", "paper-core")
-    launcher.run("report", "replication", status=int(info.done < info.planned))
+    launcher.run("report", "replication")
     trials = pd.read_csv(launcher.out / "reports" / "replication" / "tables" / "trials.csv")
     for studies in (["new_pairs"], ["first_pairs"], ["first_pairs", "new_pairs"]):
         late, count = late_selection(trials[trials["study"].isin(studies)]), 15 * len(studies)
@@ -80,6 +79,37 @@ def test_the_verdicts_that_the_prose_describes(runs):
     assert accuracy.verdict == "contradicted"
     assert leads.pop("SOL, Sender, RF").high < 0
     assert [lead.low < 0 < lead.high for lead in leads.values()] == [True] * 4
+
+
+@pytest.mark.sweep
+def test_fading_compares_five_experts_with_the_pair_of_their_ends(runs):
+    def added(study):
+        late = late_selection(runs.whole.results.trials.query("study == @study"))
+        ends = late.index.str.replace(r"\+.*\+", "+", regex=True)
+        return (late[0.1] - late[-1]).set_axis(ends)
+
+    fading = (added("new_pairs") - added("five_experts")).dropna()
+    found = decide(CLAIMS[6], runs.whole).findings[0].evidence
+    assert len(fading) == 10
+    np.testing.assert_allclose(sorted(found.rows["y"]), sorted(fading))
+    assert found.estimate.value > 0
+
+
+@pytest.mark.sweep
+def test_the_documented_slopes_on_skewed_mixtures_are_scipys(runs):
+    def interval(x, y, level):
+        line = stats.linregress(x, y)
+        low, high = stats.t.interval(level, len(x) - 2, line.slope, line.stderr)
+        return f"{line.slope:.2f} [{low:.2f}, {high:.2f}]"
+
+    # Only the middle expert differs, and no two share it, so least squares is the right interval.
+    trials = runs.whole.results.trials.query("study == 'skewed'")
+    late, mixtures = late_selection(trials), trials.groupby("mixture").first()
+    assert interval(mixtures["rank_skew"], late[0.1], 1 - 0.05 / 4) in page()
+    assert interval(mixtures["rank_spread"], late[0.1] - late[-1], 0.95) in page()
+    slopes = [each.evidence.estimate for each in decide(CLAIMS[4], runs.whole).findings]
+    assert [slope.low < 0 < slope.high for slope in slopes] == [True] * 4
+    assert f"steepest is {max(abs(slope.value) for slope in slopes):.2f}" in page()
 
 
 @pytest.mark.sweep
@@ -128,7 +158,8 @@ def test_the_known_answers(results):
 
 @pytest.mark.sweep
 def test_the_stored_results_are_whole_and_small(runs):
-    both = (runs.core.results, runs.so_far)
+    both = (runs.core.results, runs.whole.results)
+    assert [each.info.done for each in both] == [each.info.planned for each in both]
     listed = {trial for each in both for trial in (*each.experts["trial"], *each.trials["trial"])}
     trials = ROOT / "results" / "store" / "trials"
     assert {folder.name.rpartition("-")[2] for folder in trials.iterdir()} == listed
