@@ -120,6 +120,7 @@ def test_claim_5_is_about_skew_within_k(slope, verdict):
         ("SV", 4),
     ]
     evidence = decided.findings[0].evidence
+    assert evidence.reason == f"the interval {'excludes' if slope else 'includes'} 0"
     fit = stats.linregress(*evidence.rows[["rank_skew", "y"]].to_numpy().T)
     expected = stats.t.interval(1 - 0.05 / 4, 26, fit.slope, fit.stderr)
     assert (evidence.estimate.low, evidence.estimate.high) == pytest.approx(expected)

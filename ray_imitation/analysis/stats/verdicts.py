@@ -77,6 +77,11 @@ class Evidence:
             return Verdict.INCONCLUSIVE, f"the {self.unit}s are too alike to give an interval"
         if low > self.above + NOISE and high < self.below - NOISE:
             return Verdict.SUPPORTED, f"the whole interval is {self.holds_if}"
-        if high < self.above - NOISE or low > self.below + NOISE:
+        ruled_out = high < self.above - NOISE or low > self.below + NOISE
+        if self.above == self.below:
+            if ruled_out:
+                return Verdict.CONTRADICTED, f"the interval excludes {self.above:g}"
+            return Verdict.INCONCLUSIVE, f"the interval includes {self.above:g}"
+        if ruled_out:
             return Verdict.CONTRADICTED, f"no part of the interval is {self.holds_if}"
         return Verdict.INCONCLUSIVE, f"only part of the interval is {self.holds_if}"
