@@ -1,0 +1,132 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from ray_imitation.errors import InputError
+from ray_imitation.tabular.features import read_features
+
+ROWS = np.random.default_rng(0).normal(size=(6, 3)).astype(np.float32)
+DIGITS = [10, 2, 2, -1, 10, -3]
+
+
+def changed(place, value):
+    rows = ROWS.astype(float)
+    rows[place] = value
+    return rows
+
+
+def saved(folder, **arrays):
+    np.savez(path := folder / "objects.npz", **arrays)
+    return path
+
+
+def table(folder, index=False, header=True, **columns):
+    path = folder / "objects.csv"
+    pd.DataFrame(ROWS).assign(**columns).to_csv(path, index=index, header=header)
+    return path
+
+
+def test_labels_are_numbered_in_sorted_order(tmp_path):
+    labels = np.array([DIGITS, ["b", "a", "B", "a", "é", "b"]]).T
+    features = read_features(saved(tmp_path, features=ROWS, labels=labels))
+    assert features.rows.dtype == np.float32 and features.attributes.dtype == np.int16
+    assert features.attribute_names == ("label_1", "label_2")
+    assert features.value_labels[0] == ("-3", "-1", "2", "10")
+    assert features.attributes[:, 0].tolist() == [3, 2, 2, 1, 3, 0]
+    words = np.array(features.value_labels[1])[features.attributes[:, 1]]
+    assert words.tolist() == labels[:, 1].tolist()
+
+
+def test_the_digest_depends_on_the_content_and_not_on_the_format(tmp_path):
+    plain = read_features(saved(tmp_path, features=ROWS, labels=DIGITS))
+    other_layout = np.asfortranarray(ROWS, ">f8")
+    same = [
+        read_features(saved(tmp_path, features=other_layout, labels=np.array(DIGITS, float))),
+        read_features(table(tmp_path, digit=DIGITS), ["digit"]),
+        read_features(table(tmp_path, index=True, digit=DIGITS), ["Digit"], [""]),
+        pickle.loads(pickle.dumps(plain)),
+    ]
+    assert {(each.digest, each.value_labels) for each in same} == {
+        (plain.digest, plain.value_labels)
+    }
+    np.save(tmp_path / "rows.npy", ROWS)
+    unlabelled = read_features(tmp_path / "rows.npy")
+    assert unlabelled.attributes.shape == (6, 0) and (unlabelled.rows == ROWS).all()
+    different = [
+        unlabelled,
+        read_features(saved(tmp_path, features=ROWS.reshape(3, 6))),
+        read_features(saved(tmp_path, features=changed((5, 2), 1), labels=DIGITS)),
+        read_features(saved(tmp_path, features=ROWS, labels=DIGITS[::-1])),
+    ]
+    assert len({plain.digest, *(each.digest for each in different)}) == 5
+
+
+@pytest.mark.parametrize(
+    ("arrays", "message"),
+    [
+        ({"features": changed((4, 1), np.nan)}, "row 4 .* feature 2 of 3 is missing"),
+        ({"features": changed((4, 1), -np.inf)}, "row 4 .* is -inf"),
+        ({"features": changed((4, 1), 1e39)}, "row 4 .* too large for float32"),
+        ({"features": changed(2, 1e-60)}, "row 2 .* every feature is 0"),
+        ({"features": ROWS.reshape(3, 3, 2)}, r"shape \(3, 3, 2\)"),
+        ({"features": ROWS.astype(str)}, "must be numbers"),
+        ({"features": ROWS * 1j}, "type complex"),
+        ({"X": ROWS}, "no `features`"),
+        ({"features": ROWS, "labels": DIGITS[1:]}, r"shape \(5,\)"),
+        ({"features": ROWS, "labels": [1, 2, 3, np.nan, 1, 2]}, "row 3 .* missing label"),
+        ({"features": ROWS, "labels": np.array(DIGITS, object)}, r"astype\(str\)"),
+        ({"features": ROWS, "labels": np.eye(3)[[0, 1, 2, 0, 1, 2]]}, "one-hot"),
+        ({"features": np.ones((33_000, 2)), "labels": np.arange(33_000)}, "32,767 values"),
+    ],
+)
+def test_wrong_arrays_are_refused(tmp_path, arrays, message):
+    with pytest.raises(InputError, match=rf"objects\.npz.*{message}"):
+        read_features(saved(tmp_path, **arrays))
+
+
+def test_a_damaged_file_is_never_read_as_other_numbers(tmp_path):
+    np.savez_compressed(path := tmp_path / "objects.npz", features=ROWS, labels=DIGITS)
+    data, digest = path.read_bytes(), read_features(path).digest
+    for at in range(len(data)):
+        for damaged in (data[:at], data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]):
+            path.write_bytes(damaged)
+            try:
+                assert read_features(path).digest == digest
+            except InputError as error:
+                assert "objects.npz" in str(error)
+
+
+def test_batches_saved_one_after_another_are_not_cut_to_the_first(tmp_path):
+    with (path := tmp_path / "batches.npy").open("wb") as file:
+        np.save(file, ROWS)
+        np.save(file, ROWS)
+    with pytest.raises(InputError, match="followed by more data"):
+        read_features(path)
+
+
+def test_the_limit_is_applied_from_the_header(tmp_path):
+    with (path := tmp_path / "huge.npy").open("wb") as file:
+        header = {"descr": "<f4", "fortran_order": False, "shape": (10**7, 2048)}
+        np.lib.format.write_array_header_1_0(file, header)
+    with pytest.raises(InputError, match="limit is 500,000,000 numbers"):
+        read_features(path)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"animal": list("abcabc")}, "'animal' holds text.*`attribute_columns`"),
+        ({"Target": DIGITS}, "'Target' is named like a label"),
+        ({"y": DIGITS}, "'y' is named like a label"),
+        ({"image_id": DIGITS}, "'image_id' is named like an id"),
+        ({"picture": [3, 1, 2, 6, 5, 4]}, "numbers the rows.*`ignore_columns"),
+        ({"index": True}, "has no name"),
+        ({"header": False}, "line 1: this row holds numbers"),
+        ({"size": [1, 1, None, 2, 1, 1]}, "line 4: feature 4 of 4 is missing"),
+    ],
+)
+def test_a_column_that_is_no_feature_is_refused(tmp_path, options, message):
+    with pytest.raises(InputError, match=message):
+        read_features(table(tmp_path, **options))
