@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from operator import methodcaller
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -43,6 +44,27 @@ def choice_option(flag: str, *choices: str, help: str) -> Callable[[Any], Any]:
     """The first choice is the default."""
     kind = click.Choice(choices, case_sensitive=False)
     return click.option(flag, type=kind, default=choices[0], show_default=True, help=help)
+
+
+def refuse_repeated_options(command: click.Command, arguments: Sequence[str]) -> None:
+    """Click would silently keep only the last value of an option that takes one value."""
+    context = click.Context(command, resilient_parsing=True)
+    _, rest, given = command.make_parser(context).parse_args(list(arguments))
+    for option, times in Counter(given).items():
+        if (
+            times > 1
+            and isinstance(option, click.Option)
+            and not (option.multiple or option.is_flag)
+        ):
+            raise click.UsageError(
+                f"{option.opts[-1]} takes one value, but is given {times} times."
+            )
+    if (
+        isinstance(command, click.Group)
+        and rest
+        and (inner := command.get_command(context, rest[0]))
+    ):
+        refuse_repeated_options(inner, rest[1:])
 
 
 def notice(*messages: str) -> None:

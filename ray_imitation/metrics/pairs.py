@@ -14,6 +14,7 @@ from rapidfuzz.process import cdist
 from ray_imitation.errors import InputError
 from ray_imitation.metrics.messages import ABSENT
 from ray_imitation.metrics.rows import Codes, Rows
+from ray_imitation.metrics.undefined import Undefined
 
 Floats = NDArray[np.float64]
 Distance = Callable[[Any, Any], float]
@@ -33,9 +34,9 @@ def joint_histogram(meanings: Codes, messages: Codes, distance: str) -> tuple[Fl
     for length in np.unique(lengths).tolist():
         first, last = np.searchsorted(lengths, [length, length + 1]).tolist()
         counts = np.zeros((len(attributes) + 1, length + 1), dtype=np.int64)
-        dtype = np.min_scalar_type(counts.size)
+        dtype = np.min_scalar_type(counts.size).type  # RapidFuzz before 3.13 needs the class
         for rows, columns in _tiles(first, last):
-            cells = _mismatches(attributes, rows, columns, dtype) * dtype.type(length + 1)
+            cells = _mismatches(attributes, rows, columns, dtype) * dtype(length + 1)
             if distance == "hamming":
                 cells += _mismatches(positions, rows, columns, dtype)
             else:
@@ -79,6 +80,18 @@ def listed_vector_distances(meanings: Rows, distance: str) -> Floats:
     return (distances / float(distances.max() or 1)).round(12)
 
 
+def listed_cosine(features: NDArray[np.floating[Any]]) -> Floats:
+    """By one matrix product, which is many times faster than SciPy's `pdist` on long vectors."""
+    vectors = features.astype(float)
+    norms = np.linalg.norm(vectors, axis=1, keepdims=True)
+    if not norms.all():
+        raise Undefined("an object's numbers are all 0, so it has no cosine distance to the others")
+    vectors /= norms
+    cosines = vectors @ vectors.T
+    # Rounding error would give equal distances different ranks.
+    return (1 - np.concatenate([row[at + 1 :] for at, row in enumerate(cosines)])).round(12)
+
+
 def listed_calls(rows: Sequence[Any], distance: Distance, name: str) -> Floats:
     values = (distance(one, other) for one, other in combinations(rows, 2))
     return _finite(np.fromiter(values, dtype=float, count=comb(len(rows), 2)), name)
@@ -103,8 +116,8 @@ def _by_column(codes: Codes) -> Codes:
     return np.ascontiguousarray(codes.T, dtype=np.min_scalar_type(int(codes.max())))
 
 
-def _mismatches(table: Codes, rows: slice, columns: slice, dtype: np.dtype[Any]) -> NDArray[Any]:
-    total = np.zeros((rows.stop - rows.start, columns.stop - columns.start), dtype=dtype)
+def _mismatches(table: Codes, rows: slice, columns: slice, dtype: type) -> Codes:
+    total: Codes = np.zeros((rows.stop - rows.start, columns.stop - columns.start), dtype=dtype)
     for values in table:
         total += (values[rows, None] != values[columns]).view(np.uint8)
     return total

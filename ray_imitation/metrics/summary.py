@@ -1,39 +1,73 @@
-"""Every measure of one language at once, with reasons in place of warnings."""
+"""The measures on the arrays that agents produce. Nothing here interprets its input or warns.
+
+`attributes` is objects × attributes and `messages` is objects × positions, both of whole numbers
+from 0. With `eos`, that symbol and all that follows it in a message are left out.
+"""
 
 import math
-import warnings
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ray_imitation.metrics import disentanglement
+from ray_imitation.metrics import disentanglement, topographic
 from ray_imitation.metrics.messages import ABSENT
+from ray_imitation.metrics.pairs import Floats
 from ray_imitation.metrics.rows import Codes
-from ray_imitation.metrics.strings import DoubtfulInputWarning
-from ray_imitation.metrics.topographic import topsim_of_codes
 from ray_imitation.metrics.undefined import Undefined
+
+Features = NDArray[np.floating[Any]]
 
 
 def measure_language(
-    meanings: Any, messages: Any, eos: int | None = None
+    attributes: Codes, messages: Codes, eos: int | None = None, features: Features | None = None
 ) -> tuple[dict[str, float], dict[str, str]]:
-    """The value of each measure, and the reason for each that is NaN.
+    """The value of each measure, and the reason for each value that is NaN.
 
-    With `eos`, nothing from that symbol on counts, and the values include `mean_length`.
+    With `features`, topsim uses their cosine distance. With `eos`, `mean_length` is measured too.
     """
-    # An agent's messages are symbols, whatever they look like.
-    with warnings.catch_warnings(action="ignore", category=DoubtfulInputWarning):
-        codes = disentanglement.encode(meanings, messages, eos, pad=None)
+    meanings, codes = attributes.astype(np.int64), _coded(messages, eos)
+    measures: dict[str, Callable[[], float]] = {
+        "topsim": lambda: _topsim(meanings, codes, features),
+        "posdis": lambda: disentanglement.posdis_of_codes(meanings, codes),
+        "bosdis": lambda: disentanglement.bosdis_of_codes(meanings, codes),
+        "context_independence": lambda: disentanglement.context_independence_of_codes(
+            meanings, codes
+        ),
+        "symbol_entropy": lambda: _symbol_entropy(codes),
+        "distinct_messages": lambda: len(np.unique(codes, axis=0)),
+    }
     values, reasons = {}, {}
-    for name, measure in _MEASURES.items():
+    for name, measure in measures.items():
         try:
-            values[name] = measure(*codes)
+            values[name] = measure()
         except Undefined as reason:
             values[name], reasons[name] = math.nan, str(reason)
     if eos is not None:
-        values["mean_length"] = float((codes[1] != ABSENT).sum(axis=1).mean())
+        values["mean_length"] = float((codes != ABSENT).sum(axis=1).mean())
     return values, reasons
+
+
+def measure_topsim(
+    attributes: Codes, messages: Codes, eos: int | None = None, features: Features | None = None
+) -> float:
+    """The topsim of `measure_language` alone, or NaN where it is undefined."""
+    try:
+        return _topsim(attributes, _coded(messages, eos), features)
+    except Undefined:
+        return math.nan
+
+
+def position_information(attributes: Codes, messages: Codes, eos: int | None = None) -> Floats:
+    """Positions × attributes: the mutual information of each position and attribute, in bits."""
+    entropy, codes = disentanglement.entropy, _coded(messages, eos)
+    information = [
+        entropy(symbols) + entropy(values) - entropy(values * (symbols.max() + 1) + symbols)
+        for symbols in codes.T
+        for values in attributes.astype(np.int64).T
+    ]
+    return np.reshape(information, (codes.shape[1], attributes.shape[1])).clip(min=0)
 
 
 def position_entropy(messages: Codes) -> float:
@@ -41,22 +75,21 @@ def position_entropy(messages: Codes) -> float:
     return float(np.mean([disentanglement.entropy(column) for column in messages.T]))
 
 
-def _symbol_entropy(_: Codes, messages: Codes) -> float:
+def _coded(messages: Codes, eos: int | None) -> Codes:
+    codes = messages.astype(np.int64) + 1
+    if eos is not None:
+        codes[np.logical_or.accumulate(messages == eos, axis=1)] = ABSENT
+    return codes
+
+
+def _topsim(attributes: Codes, messages: Codes, features: Features | None) -> float:
+    if features is None:
+        return topographic.topsim_of_codes(attributes, messages)
+    return topographic.topsim_of_features(features, messages)
+
+
+def _symbol_entropy(messages: Codes) -> float:
     symbols = messages[messages != ABSENT]
     if len(symbols) == 0:
         raise Undefined("no message has a symbol")
     return disentanglement.entropy(symbols)
-
-
-def _distinct_messages(_: Codes, messages: Codes) -> float:
-    return len(np.unique(messages, axis=0))
-
-
-_MEASURES: dict[str, Callable[[Codes, Codes], float]] = {
-    "topsim": topsim_of_codes,
-    "posdis": disentanglement.posdis_of_codes,
-    "bosdis": disentanglement.bosdis_of_codes,
-    "context_independence": disentanglement.context_independence_of_codes,
-    "symbol_entropy": _symbol_entropy,
-    "distinct_messages": _distinct_messages,
-}

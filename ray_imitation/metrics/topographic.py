@@ -5,6 +5,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ray_imitation.errors import InputError, suggestion
 from ray_imitation.metrics import pairs
@@ -63,9 +64,19 @@ def topsim_of_codes(
 ) -> float:
     check_enough(len(meanings), 3)
     _check_few(len(meanings), MAX_OBJECTS, "exactly")
-    check_varied(messages)
+    check_varied(messages, meanings)
     in_meanings, in_messages, counts = pairs.joint_histogram(meanings, messages, distance)
     return _correlate(in_meanings, in_messages, counts, correlation)
+
+
+def topsim_of_features(features: NDArray[np.floating[Any]], messages: Codes) -> float:
+    """With the cosine distance, and on a fixed sample if there are too many objects."""
+    chosen = _chosen_objects(len(messages), MAX_LISTED_OBJECTS, seed=0)
+    check_enough(len(chosen), 3)
+    check_varied(messages[chosen])
+    in_meanings = pairs.listed_cosine(features[chosen])
+    in_messages = pairs.listed_message_distances(messages[chosen], "levenshtein")
+    return _correlate(in_meanings, in_messages, np.ones(len(in_meanings)), "spearman")
 
 
 def _listed_meanings(meanings: Rows, chosen: Codes, distance: str | Distance) -> Floats:
@@ -102,7 +113,7 @@ def _correlate(in_meanings: Floats, in_messages: Floats, counts: Floats, kind: s
 
 
 def _average_ranks(values: Floats, counts: Floats) -> Floats:
-    level = np.searchsorted(np.unique(values), values)
+    level = np.unique(values, return_inverse=True)[1]
     tied = np.bincount(level, weights=counts)
     return (tied.cumsum() - (tied - 1) / 2)[level]
 

@@ -22,6 +22,8 @@ def check_enough(objects: int, least: int) -> None:
 
 def check_varied(messages: Codes, meanings: Codes | None = None) -> None:
     check_enough(len(messages), 2)
+    if meanings is not None and meanings.shape[1] == 0:
+        raise Undefined("the objects have no attributes")
     for name, table in (("message", messages), ("meaning", meanings)):
         if table is not None and (table == table[0]).all():
             raise Undefined(f"every object has the same {name}")

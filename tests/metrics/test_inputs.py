@@ -91,7 +91,8 @@ def test_symbols_after_the_end_mark_are_ignored():
 def test_a_summary_ends_at_the_end_symbol():
     ended = np.array([[*row, 0, *RANDOM.integers(6, size=4 - len(row))] for row in RAGGED])
     values, _ = measure_language(MEANINGS, ended, eos=0)
-    assert values == pytest.approx(measure_language(MEANINGS, RAGGED)[0] | {"mean_length": 2.5})
+    assert [values[each.__name__] for each in MEASURES] == measured(messages=RAGGED)
+    assert values["mean_length"] == 2.5
 
 
 def test_padding_is_stripped_from_either_end():

@@ -17,9 +17,9 @@ from scipy import stats
 from scipy.spatial import distance
 
 from ray_imitation.metrics import bosdis, context_independence, posdis, topsim
-from ray_imitation.metrics.summary import measure_language
+from ray_imitation.metrics.summary import measure_language, measure_topsim, position_information
 
-GRID = list(product(range(4), repeat=3))
+GRID = np.array(list(product(range(4), repeat=3)))
 
 
 def edit_distance(one, other):
@@ -141,7 +141,7 @@ def test_an_experts_language():
 
 
 def test_one_symbol_per_concept():
-    values, _ = measure_language(GRID, [[a, 4 + b, 8 + c] for a, b, c in GRID])
+    values, _ = measure_language(GRID, GRID + np.array([0, 4, 8]))
     assert values == pytest.approx(
         {"topsim": 1, "posdis": 1, "bosdis": 1, "context_independence": 1 / 3**2}
         | {"symbol_entropy": log2(12), "distinct_messages": 64}
@@ -149,10 +149,28 @@ def test_one_symbol_per_concept():
 
 
 def test_a_constant_language_has_reasons_and_no_values():
-    values, reasons = measure_language(GRID, [[1, 1]] * len(GRID))
+    values, reasons = measure_language(GRID, np.ones((len(GRID), 2), int))
     assert reasons.keys() == {"topsim", "posdis", "bosdis", "context_independence"}
     assert all(isnan(values[name]) and "same message" in reasons[name] for name in reasons)
     assert (values["symbol_entropy"], values["distinct_messages"]) == (0, 1)
+
+
+def test_feature_vectors_without_attributes():
+    random = np.random.default_rng(0)
+    features, messages = random.normal(size=(30, 5)), random.integers(3, size=(30, 4))
+    none = np.zeros((30, 0), int)
+    values, reasons = measure_language(none, messages, features=features)
+    assert values["topsim"] == pytest.approx(brute_topsim(features, messages, distance.cosine))
+    assert measure_topsim(none, messages, features=features) == values["topsim"]
+    others = ("posdis", "bosdis", "context_independence")
+    assert reasons == dict.fromkeys(others, "the objects have no attributes")
+    assert isnan(measure_topsim(none, messages))
+
+
+def test_the_information_of_each_position_about_each_attribute():
+    messages = np.stack([GRID[:, 1], GRID[:, 0] // 2, GRID.sum(axis=1) % 4], axis=1)
+    expected = [[0, 2, 0], [1, 0, 0], [0, 0, 0]]
+    assert np.allclose(position_information(GRID, messages), expected)
 
 
 def test_a_sample_is_seeded_and_keeps_rows_paired():
