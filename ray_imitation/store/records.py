@@ -37,11 +37,12 @@ class Provenance(BaseModel, frozen=True):
     """What a trial ran on. An imported language has only its `source`."""
 
     source: str = ""
-    seconds: float = 0.0
+    seconds: float = 0.0  # wall time
+    cpu_seconds: float | None = None  # of all threads, summed over resumes; format 1 may lack it
     finished: str = ""
     resumed_at: list[int] = []
     backend: str = ""
-    precision: str = "full"  # as trained; a machine may lack the one that the trial asks for
+    precision: str = "full"
     fallback: str | None = None  # why a GPU trained without CUDA graphs
     device: str = ""
     assigned_gpu: str | None = None
