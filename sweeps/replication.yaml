@@ -15,23 +15,26 @@ studies:
     k: 2
     objective: [supervised, {use: reinforce, entropy_coeff: [0, 0.1, 1]}]
     seeds: [2]
+    initial_weights: shared
     epochs: 250
   new_pairs:
     <<: *pairs
     among: {first: e30, last: e59}
-  ease_supervised: {among: {first: e00, last: e29}, seeds: 1} # those of `paper-core`
+  ease_supervised: {among: {first: e00, last: e29}, seeds: 1, initial_weights: shared}
   new_ease:
     role: sender
     among: {first: e30, last: e59}
     mixtures: each
     objective: supervised
+    initial_weights: shared
     epochs: 500
-  ease_reinforce: {among: {first: e00, last: e29}, seeds: 1, epochs: 500}
+  ease_reinforce: {among: {first: e00, last: e29}, seeds: 1, epochs: 500, initial_weights: shared}
   receivers:
     role: receiver
     among: {first: e30, last: e59}
     mixtures: {use: nested, count: 6}
     objective: [supervised, {use: reinforce, entropy_coeff: 0}]
+    initial_weights: shared
     epochs: 1000
   five_experts: &larger
     <<: *pairs

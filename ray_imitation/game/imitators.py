@@ -31,7 +31,12 @@ class ImitatorTrainer(Trainer):
     def __init__(self, inputs: TrialInputs, backend: Backend) -> None:
         spec, languages = inputs.spec, inputs.languages
         assert isinstance(spec, ImitationSpec)
-        super().__init__(inputs, backend, f"imitation{spec.generation}")
+        super().__init__(
+            inputs,
+            backend,
+            f"imitation{spec.generation}"
+            + ("".join(spec.languages) if spec.initial_weights == "own" else ""),
+        )
         self.languages = languages
         self.shares = torch.tensor(spec.shares, device=self.device) if spec.shares else None
         self.ends = spec.agent.end_symbol and spec.role == "sender"

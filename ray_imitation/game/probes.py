@@ -17,7 +17,7 @@ class ProbeTrainer(Trainer):
     spec: ProbeSpec
 
     def __init__(self, inputs: TrialInputs, backend: Backend) -> None:
-        super().__init__(inputs, backend, "probe")
+        super().__init__(inputs, backend, "probe" + "".join(inputs.spec.mixture))
         self.inputs = inputs
         self.messages = self.on_device(inputs.languages[0].messages)
 

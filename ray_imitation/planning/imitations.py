@@ -56,7 +56,13 @@ class Imitations:
 
     def rows(self, study: Study, cell: Cell, pool: Pool, generation: int) -> list[Listing]:
         known = not self.absent(pool)
-        settings = (repr(cell.changes), cell.role, repr(cell.objective), cell.epochs)
+        settings = (
+            repr(cell.changes),
+            cell.role,
+            repr(cell.objective),
+            cell.epochs,
+            cell.initial_weights,
+        )
         key = (study.name, cell.expert_set.name, *settings, repr(cell.columns(self._overridden)))
         if (*key, generation, pool, known) not in self._rows:
             rows = self._listed(study, cell, self.mixtures(study, pool, known), generation)
@@ -90,6 +96,7 @@ class Imitations:
             "role": cell.role,
             **objective,
             "epochs": cell.epochs,
+            "initial_weights": cell.initial_weights,
             "generation": generation,
             "rank_by": study.written.rank_by,
             **cell.expert_set.axes,

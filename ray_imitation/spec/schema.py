@@ -31,7 +31,15 @@ from ray_imitation.spec.sections import (
     validated,
 )
 from ray_imitation.spec.sources import Reading, Source
-from ray_imitation.spec.trials import Pairing, Replaced, Role, Scalar, Students, TeacherRule
+from ray_imitation.spec.trials import (
+    InitialWeights,
+    Pairing,
+    Replaced,
+    Role,
+    Scalar,
+    Students,
+    TeacherRule,
+)
 
 
 def _folder_name(name: str) -> str:
@@ -174,6 +182,8 @@ class StudySection(Section):
         "reinforce",
     ]
     seeds: Seeds = [0]
+    initial_weights: Axis[InitialWeights] = ["own"]
+    teacher_forcing: Axis[bool] = [True]
     epochs: Axis[Epochs] = [250]
     evaluate_every: Positive | None = None
     topsim_sample: Annotated[Whole, Field(ge=0)] = 500

@@ -21,7 +21,15 @@ from ray_imitation.spec.points import (
     shown,
     training_at,
 )
-from ray_imitation.spec.trials import AgentSpec, Component, ImitationSpec, ProbeSpec, Role, Scalar
+from ray_imitation.spec.trials import (
+    AgentSpec,
+    Component,
+    ImitationSpec,
+    InitialWeights,
+    ProbeSpec,
+    Role,
+    Scalar,
+)
 
 
 @dataclass(frozen=True)
@@ -34,6 +42,8 @@ class Cell:
     role: Role
     objective: Component
     epochs: int
+    initial_weights: InitialWeights
+    teacher_forcing: bool
 
     @property
     def agent(self) -> AgentSpec:
@@ -44,7 +54,8 @@ class Cell:
         """The settings in which the imitator differs from its experts."""
         other = "receiver_layer_norm" if self.role == "sender" else "sender_layer_norm"
         changed = [key for key, value in self.point.items() if value != self.expert_set.point[key]]
-        return {column(key): shown(self.point[key]) for key in changed if key[1] != other}
+        changes = {column(key): shown(self.point[key]) for key in changed if key[1] != other}
+        return changes if self.teacher_forcing else changes | {"teacher_forcing": False}
 
     def columns(self, settings: Sequence[SettingKey]) -> dict[str, Scalar]:
         return {imitator_column(key): shown(self.point[key]) for key in settings}
@@ -67,6 +78,8 @@ class Cell:
             topsim_sample=sample,
             generation=generation,
             shares=tuple(by_language) if len(set(shares)) > 1 else None,
+            teacher_forcing=self.teacher_forcing,
+            initial_weights=self.initial_weights,
             seed=0,
         )
         return [spec.model_copy(update={"seed": seed}) for seed in self.study.seeds]
@@ -85,6 +98,8 @@ class Cell:
             epochs=epochs,
             evaluate_every=1,
             seed=imitator.seed,
+            initial_weights=imitator.initial_weights,
+            mixture=imitator.languages if imitator.initial_weights == "own" else (),
         )
 
 
@@ -102,13 +117,18 @@ class Study:
         """At most this many trials for each mixture of each set of experts, in one generation."""
         study = self.written
         axes: list[Sized] = [study.role, self.objectives, study.epochs, study.seeds, self.overrides]
+        axes += [study.initial_weights, study.teacher_forcing]
         searched = 2 * len(self.candidates) or 1
         return math.prod(map(len, axes)) * searched * max(len(study.shares), 1)
 
     def cells(self, expert_set: ExpertSet) -> Iterator[Cell]:
-        axes = (self.overrides, self.written.role, self.objectives, self.written.epochs)
-        for point, role, objective, epochs in itertools.product(*axes):
-            yield Cell(self.written, expert_set, expert_set.point | point, role, objective, epochs)
+        study = self.written
+        axes = (self.overrides, study.role, self.objectives, study.epochs, study.initial_weights)
+        for point, role, objective, epochs, weights in itertools.product(*axes):
+            settings = expert_set.point | point
+            # A Receiver says nothing, so it is never fed its own symbols.
+            for forced in study.teacher_forcing if role == "sender" else [True]:
+                yield Cell(study, expert_set, settings, role, objective, epochs, weights, forced)
 
 
 def study_of(
@@ -119,6 +139,8 @@ def study_of(
         raise InputError(f"{where}.generations: only Senders can be imitated; use `role: sender`")
     if written.probe and "sender" not in written.role:
         raise InputError(f"{where}.probe: only a Sender has a language to probe")
+    if False in written.teacher_forcing and "sender" not in written.role:
+        raise InputError(f"{where}.teacher_forcing: only a Sender can be fed its own symbols")
     if written.search and written.generations > 1:
         raise InputError(f"{where}.search: cannot be used with `generations`")
     if written.topsim_sample in (1, 2):

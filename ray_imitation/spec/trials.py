@@ -20,9 +20,11 @@ from pydantic import (
 
 Role = Literal["sender", "receiver"]
 Replaced = Literal["oldest", "random", "worst", "all", "nobody"]
-TeacherRule = Literal["all", "best", "random", "predecessor"]
+TeacherRule = Literal["all", "best", "random", "predecessor", "neighbours"]
 Students = Literal["newcomers", "all"]
 Pairing = Literal["own", "all", "ring"]
+Edges = tuple[tuple[int, int], ...]  # of an undirected graph of members
+InitialWeights = Literal["own", "shared"]
 Scalar = bool | int | float | str | None
 
 # Raise one by hand when a change to the code alters that stage's results.
@@ -38,7 +40,7 @@ def digest_of(value: object) -> str:
 
 
 def added_later(old: object) -> Any:
-    """Marks a setting that released trials lack. At its `old` value it is no part of the id."""
+    """A field that is left out of the id at its `old` value, so that stored trials keep theirs."""
     return Field(default=old, exclude_if=lambda value: value == old)
 
 
@@ -54,14 +56,50 @@ class Component(Frozen):
     source: str | None = None  # digest of a plug-in's code
 
 
+class GameSpec(Component):
+    chance: float | None = added_later(None)  # as the game gives it; None for reconstruction
+
+
+RECONSTRUCTION = GameSpec(use="reconstruction")
+REINFORCE = Component(use="reinforce")
+
+
+class Labels(Frozen):
+    """The user's own names for what the agents see as numbers. They are no part of any id."""
+
+    attributes: tuple[str, ...] = ()
+    values: tuple[tuple[str, ...], ...] = ()  # [attribute][number]; "" for a number with no label
+    symbols: tuple[str, ...] = ()  # [number]; empty if the symbols are the numbers themselves
+    separator: str = " "  # between the symbols of a message
+
+
+class DataSpec(Frozen):
+    """The objects of a features file or of a plug-in world. Workers are sent them separately."""
+
+    digest: str
+    features: int  # numbers in a row; 0 if the agents see one-hot attributes
+    splits: tuple[int, int, int]  # rows for training, generalization and zero-shot
+    from_file: bool  # a file's rows are shuffled and standardised, and a plug-in's are not
+
+
 class WorldSpec(Frozen):
-    attributes: int
+    attributes: int  # 0 for feature vectors without labels
     values: int
     train_size: int
     seed: int
     # A world from a file holds no value out, and lists its training objects: "0 1;0 2;1 1".
     sizes: tuple[int, ...] | None = added_later(None)  # each attribute's number of values
     objects: str | None = added_later(None)
+    data: DataSpec | None = added_later(None)
+
+    @property
+    def features(self) -> int:
+        return self.data.features if self.data else 0
+
+    @property
+    def input_size(self) -> int:
+        """The numbers that a Sender sees of an object."""
+        return self.features or self.attributes * self.values
 
     @property
     def seen_values(self) -> list[range]:
@@ -73,6 +111,10 @@ class WorldSpec(Frozen):
     @property
     def combinations(self) -> int:
         return math.prod(map(len, self.seen_values))
+
+    @property
+    def generalization_size(self) -> int:
+        return self.data.splits[1] if self.data else self.combinations - self.train_size
 
 
 class AgentSpec(Frozen):
@@ -94,10 +136,19 @@ class TrainingSpec(Frozen):
 
 class _Stored(Frozen):
     world: WorldSpec
+    # Each stays at its default where it has no effect: an imitator Sender plays no game, and
+    # imitators and probes read a stored language through no channel.
+    game: GameSpec = added_later(RECONSTRUCTION)
+    channel: Component = added_later(REINFORCE)
 
     @cached_property
     def id(self) -> str:
         return digest_of(self.model_dump(mode="json"))[:16]
+
+    @property
+    def chance(self) -> float:
+        """The accuracy per object of a Receiver that guesses."""
+        return 1 / self.world.combinations if self.game.chance is None else self.game.chance
 
 
 class _Trial(_Stored):
@@ -127,7 +178,7 @@ class _Trial(_Stored):
 
     @property
     def components(self) -> tuple[Component, ...]:
-        return (self.first_agent.architecture,)
+        return (self.first_agent.architecture, self.game, self.channel)
 
 
 class PlayingSpec(_Trial):
@@ -163,6 +214,8 @@ class ImitationSpec(_Trial):
     topsim_sample: int  # 0 for a Receiver
     generation: int
     shares: tuple[float, ...] | None = added_later(None)  # of the loss, by language; None if equal
+    teacher_forcing: bool = added_later(True)
+    initial_weights: InitialWeights = added_later("shared")
 
     @property
     def label(self) -> str:
@@ -179,7 +232,7 @@ class ImitationSpec(_Trial):
 
     @property
     def components(self) -> tuple[Component, ...]:
-        return (self.agent.architecture, self.objective)
+        return (*super().components, self.objective)
 
 
 class ProbeSpec(_Trial):
@@ -192,6 +245,8 @@ class ProbeSpec(_Trial):
     imitator: str
     language: str
     held_out_limit: int
+    initial_weights: InitialWeights = added_later("shared")
+    mixture: tuple[str, ...] = added_later(())  # the imitator's languages, which seed `own` weights
 
     @property
     def label(self) -> str:
@@ -213,6 +268,7 @@ class ProbeSpec(_Trial):
 class ReplaceSpec(Frozen):
     who: Replaced
     roles: Literal["both", "sender", "receiver"]
+    count: int = added_later(1)
 
     @property
     def new_roles(self) -> tuple[Role, ...]:
@@ -227,6 +283,7 @@ class ImitateSpec(Frozen):
     objective: Component
     epochs: int
     share: float
+    teacher_forcing: bool = added_later(True)
 
 
 class Schedule(Frozen):
@@ -239,7 +296,25 @@ class Schedule(Frozen):
     imitate: ImitateSpec | None
     warm_up: int
     play: int
-    pairing: Pairing
+    pairing: Pairing | Edges
+
+    @property
+    def newcomers(self) -> int:
+        """How many members are replaced in each round."""
+        return {"all": self.size, "nobody": 0}.get(self.replace.who, self.replace.count)
+
+    def neighbours(self, member: int) -> list[int]:
+        """The other members with whom this member may play."""
+        match self.pairing:
+            case "own":
+                others = set()
+            case "all":
+                others = set(range(self.size))
+            case "ring":
+                others = {(member - 1) % self.size, (member + 1) % self.size}
+            case edges:
+                others = {other for edge in edges if member in edge for other in edge}
+        return sorted(others - {member})
 
     @property
     def imitation_epochs(self) -> int:
@@ -256,18 +331,21 @@ class Schedule(Frozen):
     @property
     def columns(self) -> dict[str, Scalar]:
         """As tables and MLflow name the settings. One that has no effect is None."""
-        imitate = self.imitate.model_dump() if self.imitate else {}
-        new_roles = self.replace.new_roles
+        imitate = dict(self.imitate or {})
+        new_roles, pairing = self.replace.new_roles, self.pairing
+        graph = pairing if isinstance(pairing, str) else " ".join(f"{a}-{b}" for a, b in pairing)
         return {
             "replace_who": self.replace.who,
             "replace_roles": self.replace.roles if new_roles else None,
+            "replace_count": None if self.replace.who in ("all", "nobody") else self.replace.count,
             **{
                 f"imitate_{key}": imitate.get(key)
                 for key in ImitateSpec.model_fields
                 if key != "objective"
             },
             "objective": self.imitate.objective.use if self.imitate else "none",
-            **self.model_dump(include={"size", "first_play", "rounds", "play", "pairing"}),
+            **self.model_dump(include={"size", "first_play", "rounds", "play"}),
+            "pairing": graph,
             "warm_up": self.warm_up if "receiver" in new_roles else None,
         }
 
@@ -284,7 +362,7 @@ class PopulationSpec(PlayingSpec):
     @property
     def components(self) -> tuple[Component, ...]:
         imitate = self.schedule.imitate
-        return (self.sender.architecture, *([imitate.objective] if imitate else []))
+        return (*super().components, *([imitate.objective] if imitate else []))
 
 
 class ImportSpec(_Stored):

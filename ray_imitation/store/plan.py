@@ -1,10 +1,10 @@
 """A sweep as it was last resolved. `status` and `report` read this, and so import no plug-in."""
 
-from pydantic import BaseModel, Field, JsonValue
+from pydantic import BaseModel, Field, JsonValue, field_validator
 
 from ray_imitation.spec.questions import ContrastSection, PlotSection
 from ray_imitation.spec.schema import AnalysisSection
-from ray_imitation.spec.trials import Scalar, added_later
+from ray_imitation.spec.trials import Labels, Scalar, added_later
 from ray_imitation.store.folder import Store
 from ray_imitation.store.records import Record
 
@@ -21,6 +21,10 @@ class PlannedExpertSet(_Stored):
     agents: dict[str, Scalar]
     training: dict[str, Scalar]
     experts: dict[str, Scalar]
+    game: dict[str, Scalar] = {"use": "reconstruction"}  # with every option
+    channel: dict[str, Scalar] = {"use": "reinforce", "noise": 0.0}
+    chance: float | None = None  # per object; None for reconstruction, see `spec.chance`
+    labels: Labels | None = None
 
 
 class PlannedExpert(_Stored):
@@ -52,6 +56,12 @@ class PlannedTrial(_Stored):
     kept_for_result: bool = False  # chosen by a search, and so of no use to a verdict
     measures: dict[str, float | None] = {}  # plug-in measures of a finished Sender's language
     probe: str | None = None  # the trial in which a new Receiver learns that language
+
+    @field_validator("columns")
+    @classmethod
+    def _complete(cls, columns: dict[str, Scalar]) -> dict[str, Scalar]:
+        """A stored plan without this column is one of imitators that shared their weights."""
+        return columns | {"initial_weights": columns.get("initial_weights", "shared")}
 
 
 class PlannedPopulation(BaseModel):
