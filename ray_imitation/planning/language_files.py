@@ -20,7 +20,7 @@ from ray_imitation.planning.numbering import (
     world_numberings,
 )
 from ray_imitation.spec.expert_sets import ExpertSet
-from ray_imitation.spec.trials import WorldSpec
+from ray_imitation.spec.trials import Labels, WorldSpec
 from ray_imitation.tabular.language import LanguageTable
 from ray_imitation.tabular.world import without_marks
 
@@ -28,18 +28,50 @@ from ray_imitation.tabular.world import without_marks
 def languages_of(
     tables: Sequence[LanguageTable], expert_set: ExpertSet, notices: list[str]
 ) -> list[Language]:
-    world, (vocab_size, length) = expert_set.world, expert_set.channel
+    world, length = expert_set.world, expert_set.channel[1]
     for table in tables:
         _check_attributes(table, world)
         _check_lengths(table, length, expert_set.end_symbol)
+    numbered = zip(*_numbered(tables, expert_set, notices), strict=True)
+    return [_language(*each, world, length) for each in numbered]
+
+
+def labels_of(tables: Sequence[LanguageTable], expert_set: ExpertSet) -> Labels | None:
+    """The user's names in the set's world file and in the tables that `languages_of` accepted."""
+    world = expert_set.file_world
+    if not tables:
+        return Labels(attributes=world.attributes, values=world.labels) if world else None
+    tables, values, symbols = _numbered(tables, expert_set, [])
+    by_attribute = (_names(each, expert_set.world.values) for each in zip(*values, strict=True))
+    words = _names(symbols, expert_set.channel[0])
+    # If some files are written in numbers, no one alphabet serves the whole set.
+    in_words = all(any(str(code) != word for word, code in each.items()) for each in symbols)
+    separator = max((table.separator for table in tables), key=len)
+    return Labels(
+        attributes=world.attributes if world else tables[0].attributes,
+        values=world.labels if world else tuple(by_attribute),
+        symbols=words if in_words else (),
+        separator=separator if in_words else " ",
+    )
+
+
+def _names(numberings: Sequence[Numbering], count: int) -> tuple[str, ...]:
+    names = {code: name for each in reversed(numberings) for name, code in each.items()}
+    return tuple(names.get(code, "") for code in range(count))
+
+
+def _numbered(
+    tables: Sequence[LanguageTable], expert_set: ExpertSet, notices: list[str]
+) -> tuple[list[LanguageTable], list[list[Numbering]], list[Numbering]]:
+    """The tables with their attributes in one order, and each one's values and symbols."""
     if file_world := expert_set.file_world:
         tables = aligned_attributes(tables, file_world.attributes, notices)
         values = [world_numberings(table, file_world, notices) for table in tables]
     else:
         tables = aligned_attributes(tables, None, notices)
-        values = value_numberings(tables, world.values, notices)
-    symbols = symbol_numberings(tables, range(expert_set.end_symbol, vocab_size), notices)
-    return [_language(*each, world, length) for each in zip(tables, values, symbols, strict=True)]
+        values = value_numberings(tables, expert_set.world.values, notices)
+    numbers = range(expert_set.end_symbol, expert_set.channel[0])
+    return tables, values, symbol_numberings(tables, numbers, notices)
 
 
 def ended_at_zero(table: LanguageTable, vocab_size: int) -> LanguageTable:

@@ -44,6 +44,7 @@ class LanguageTable:
     messages: list[Symbols]
     lines: list[int]
     notices: tuple[str, ...]
+    separator: str  # between the symbols of a message
 
     @property
     def title(self) -> str:
@@ -99,7 +100,11 @@ def _language(
         notices.append(_recurrence(sheet, unused, meanings, messages))
     told = (*sheet.notices, *(f"{sheet.path}: {notice}" for notice in notices))
     attributes = tuple(name for name, _ in columns)
-    return LanguageTable(sheet.path, group, attributes, meanings, messages, sheet.lines, told)
+    joined = all("".join(m) == row[message_at] for m, row in zip(messages, sheet.rows, strict=True))
+    between = options.symbol_separator or ("" if joined and options.symbols != "spaces" else " ")
+    return LanguageTable(
+        sheet.path, group, attributes, meanings, messages, sheet.lines, told, between
+    )
 
 
 def _recurrence(

@@ -9,12 +9,14 @@ import pytest
 
 from ray_imitation import InputError
 from ray_imitation.planning.expert_sources import import_experts
+from ray_imitation.planning.language_files import labels_of
 from ray_imitation.spec.grid import load_sweep
-from ray_imitation.tabular.world import read_world
+from ray_imitation.tabular.world import read_for_sweep, read_world
 
 CASES = Path(__file__).parents[1] / "data" / "cases"
 DIGITS = pd.read_csv(CASES / "06_digits" / "one.csv")
 COLOURS = {1: "blue", 2: "green", 3: "red", 4: "white"}
+LETTERS = str.maketrans("012345", "kapomi")
 WORDS = DIGITS.assign(a0=DIGITS.a0.map(COLOURS))
 UNEQUAL = pd.DataFrame(
     [
@@ -99,6 +101,19 @@ def test_values_are_matched_by_label(saved):
         imported(saved(with_held_out, from_zero))
     with pytest.raises(InputError, match="Give them the same values"):
         imported(saved(WORDS, WORDS.replace({"a0": {"white": "black"}})))
+
+
+def test_the_users_names_are_kept(saved):
+    words = WORDS.assign(message=WORDS.message.str.replace(" ", "").str.translate(LETTERS))
+    (path,) = saved(words)
+    (expert,), expert_set = imported(path), load_sweep("smoke").expert_sets[0]
+    labels = labels_of(read_for_sweep(path), expert_set)
+    assert labels.attributes == ("a0", "a1", "a2")
+    assert labels.values[0] == ("", "blue", "green", "red", "white")
+    said = {labels.separator.join(labels.symbols[s] for s in m) for m in expert.language.messages}
+    assert said == set(words.message)
+    assert labels_of(read_for_sweep(*saved(DIGITS)), expert_set).symbols == ()
+    assert labels_of([], expert_set) is None
 
 
 def test_wildcards_in_folders():
