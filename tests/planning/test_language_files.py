@@ -110,8 +110,10 @@ def test_the_users_names_are_kept(saved):
     labels = labels_of(read_for_sweep(path), expert_set)
     assert labels.attributes == ("a0", "a1", "a2")
     assert labels.values[0] == ("", "blue", "green", "red", "white")
-    said = {labels.separator.join(labels.symbols[s] for s in m) for m in expert.language.messages}
-    assert said == set(words.message)
+    rows = set(words.astype(str).itertuples(index=False, name=None))
+    for codes, said in zip(expert.language.reconstructions, expert.language.messages, strict=True):
+        values = (names[code] for names, code in zip(labels.values, codes, strict=True))
+        assert (*values, labels.separator.join(labels.symbols[code] for code in said)) in rows
     assert labels_of(read_for_sweep(*saved(DIGITS)), expert_set).symbols == ()
     assert labels_of([], expert_set) is None
 
