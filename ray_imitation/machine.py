@@ -1,9 +1,20 @@
-"""Facts about this computer."""
+"""Facts about this computer, and the cache folder on it."""
 
 import os
 import platform
+import sys
 from functools import cache
 from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from ray_imitation.errors import InputError
+
+
+def refuse_windows() -> None:
+    """Training needs POSIX signals, process groups and synced folders."""
+    if sys.platform == "win32":
+        raise InputError("this does not run on native Windows; install ray-imitation in WSL.")
 
 
 @cache
@@ -25,3 +36,16 @@ def usable_cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def cache_folder() -> Path:
+    """The only folder outside the results that the package writes to. It is safe to delete."""
+    return user_cache_path("ray-imitation")
+
+
+def gather_library_caches() -> None:
+    """Matplotlib and PyTorch would each make a folder elsewhere as they are imported."""
+    folder = cache_folder().absolute()
+    if os.access(next(filter(os.path.exists, (folder, *folder.parents))), os.W_OK):
+        os.environ.setdefault("MPLCONFIGDIR", str(folder / "matplotlib"))
+        os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(folder / "torch"))

@@ -10,16 +10,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ray_imitation.display import Display
 from ray_imitation.errors import InputError, SweepError
-from ray_imitation.execution.options import Options
+from ray_imitation.execution.options import Options, check_precision
 from ray_imitation.execution.protocol import Workers
 from ray_imitation.execution.ray_client import Cluster, check_results_outlive_job
-from ray_imitation.platforms import refuse_windows
+from ray_imitation.machine import refuse_windows
 from ray_imitation.spec.grid import Sweep, load_sweep
 from ray_imitation.spec.reading import SweepSource
 from ray_imitation.subprocesses import interruptible
-from ray_imitation.terminal import hosting_plug_ins
+from ray_imitation.terminal import Display, hosting_plug_ins
 
 if TYPE_CHECKING:
     from ray_imitation.analysis.results.frames import Results
@@ -56,6 +55,7 @@ def run_sweep(
     cpus_per_trial: float = 1,
     gpus_per_trial: float | None = None,
     trials_per_gpu: int | None = None,
+    spare_cores: bool | None = None,
     wait_for_nodes: bool = False,
     backend: str = "auto",
     tracking_uri: str | None = None,
@@ -87,6 +87,8 @@ def prepare(
         planner = Planner(sweep, store, dry)
         planned = planner.resolve(strict=True)
         _check_questions(planner, planned)
+        specs = planned.specs | planned.waiting_specs()
+        check_precision((spec for spec in specs.values() if not store.get(spec.id)), options)
         for notice in preflight(sweep, planned, store, options.backend, options.in_process):
             display.warn(notice)
     except InputError as error:
@@ -127,7 +129,7 @@ def _train_and_report(
         scheduler = Scheduler(planner, command, options, tracker, display)
         if scheduler.has_work:
             display.say(f"Sweep '{scheduler.plan.name}': training, with results in {store.out}")
-            with _workers(options, store.out) as workers:
+            with _workers(scheduler.options, store.out) as workers:
                 scheduler.run(workers)
 
         from ray_imitation.analysis.publishing import publish
@@ -154,7 +156,7 @@ def _check_questions(planner: Planner, planned: Planned) -> None:
 
 def _workers(options: Options, out: Path) -> AbstractContextManager[Workers]:
     if options.in_process:
-        from ray_imitation.execution.in_process import in_process
+        from ray_imitation.execution.worker import in_process
 
         return in_process(options)
     return Cluster(options, out / "logs" / "ray.log")

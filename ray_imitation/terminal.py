@@ -1,4 +1,4 @@
-"""In the driver: keeps plug-ins from its output, its keyboard and its exit status."""
+"""The driver's terminal: the progress display, and keeping plug-ins away from its streams."""
 
 import atexit
 import errno
@@ -6,12 +6,88 @@ import io
 import os
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
-from typing import NoReturn
+from typing import Any, NoReturn
 
-from ray_imitation.display import silence
+from rich.console import Console
+from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
+
 from ray_imitation.errors import InputError
+
+LINE_SECONDS = 30
+TERMINAL_LINE_SECONDS = 5
+
+
+def silence(descriptor: int) -> None:
+    os.dup2(nowhere := os.open(os.devnull, os.O_RDWR), descriptor)
+    if nowhere != descriptor:
+        os.close(nowhere)
+
+
+class _Console(Console):
+    """Keeps the sweep running when nobody reads its output, as after `| head`."""
+
+    def on_broken_pipe(self) -> None:
+        self.quiet = True
+        silence(self.file.fileno())
+
+    def __exit__(self, *error: Any) -> None:  # which is where rich writes
+        try:
+            super().__exit__(*error)
+        except OSError:
+            self.on_broken_pipe()
+
+
+class Display:
+    """Progress on standard error: a bar on a terminal, and plain lines elsewhere."""
+
+    def __init__(self, quiet: bool = False, plain: bool = False) -> None:
+        """`plain` never draws the bar, which would overwrite a debugger's prompt."""
+        self._quiet = quiet
+        self._console = _Console(stderr=True, highlight=False, markup=False, emoji=False)
+        is_terminal = self._console.file.isatty()
+        self._live = not (quiet or plain) and (is_terminal or self._console.is_jupyter)
+        self._bar = Progress(
+            SpinnerColumn(),
+            BarColumn(bar_width=20),
+            TextColumn("{task.description}", markup=False),
+            console=self._console,
+            transient=True,
+            disable=not self._live,
+            refresh_per_second=4,
+            redirect_stdout=False,
+        )
+        self._task = self._bar.add_task("", total=None)
+        self._line_seconds = TERMINAL_LINE_SECONDS if is_terminal else LINE_SECONDS
+        self._said: set[str] = set()
+        self._line_at = time.monotonic()
+
+    def __enter__(self) -> "Display":
+        if self._live:
+            self._bar.start()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self._live:
+            self._bar.stop()
+
+    def say(self, message: str) -> None:
+        if not self._quiet:
+            self._console.print(message, soft_wrap=True)
+
+    def warn(self, message: str) -> None:
+        """Shown once, and even when quiet."""
+        if message not in self._said:
+            self._said.add(message)
+            self._console.print(message, soft_wrap=True)
+
+    def show(self, text: str, share: float | None = None) -> None:
+        self._bar.update(self._task, description=text, completed=share or 0, total=1)
+        if not self._live and time.monotonic() - self._line_at >= self._line_seconds:
+            self._line_at = time.monotonic()
+            self.say(text)
 
 
 @contextmanager
@@ -32,7 +108,7 @@ def output_on_stderr() -> Iterator[None]:
 
 @contextmanager
 def reader_may_leave(descriptor: int) -> Iterator[None]:
-    """Output that nobody reads any more, as after `| head`, is no failure of the sweep."""
+    """Do not fail when nobody reads the output any more, as after `| head`."""
     try:
         yield
     except (BrokenPipeError, SystemExit):  # rich exits on a broken pipe
@@ -45,7 +121,7 @@ def reader_may_leave(descriptor: int) -> Iterator[None]:
 
 @contextmanager
 def hosting_plug_ins(debugging: bool, warn: Callable[[str], None]) -> Iterator[None]:
-    """A plug-in cannot end the sweep as a success or, unless `debugging`, wait for the keyboard."""
+    """Stop plug-ins from exiting the process and, unless `debugging`, from reading input."""
     hook, keyboard, real_exit = sys.breakpointhook, sys.stdin, os._exit
     host = (os.getpid(), threading.get_ident())
 
@@ -67,7 +143,7 @@ def hosting_plug_ins(debugging: bool, warn: Callable[[str], None]) -> Iterator[N
 
 
 def open_closed_streams() -> None:
-    """Else the next file to be opened would take a stream's number, and its output."""
+    """Otherwise the next file to be opened would take a closed stream's number and output."""
     for descriptor, name in enumerate(("stdin", "stdout", "stderr")):
         if getattr(sys, name) is None:
             silence(descriptor)

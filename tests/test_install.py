@@ -93,7 +93,7 @@ def test_an_unsupported_python_is_refused_before_anything_is_changed(tmp_path, c
 
 @pytest.mark.parametrize("command", ["sweep", "ui"])
 def test_native_windows_gets_one_sentence(command, monkeypatch, capsys):
-    monkeypatch.setattr("ray_imitation.platforms.sys", type("sys", (), {"platform": "win32"}))
+    monkeypatch.setattr("ray_imitation.machine.sys", type("sys", (), {"platform": "win32"}))
     with pytest.raises(SystemExit, match="2"):
         main([command, "--help"])
     assert capsys.readouterr().err.endswith("in WSL.\n")

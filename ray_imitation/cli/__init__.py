@@ -9,9 +9,9 @@ from typing import Any
 import click
 
 from ray_imitation import __version__
-from ray_imitation.caches import gather_library_caches
+from ray_imitation.cli.common import refuse_repeated_options
 from ray_imitation.errors import InputError, SweepError
-from ray_imitation.platforms import refuse_windows
+from ray_imitation.machine import gather_library_caches, refuse_windows
 
 COMMANDS = (
     "sweep",
@@ -33,6 +33,10 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return import_module(f"{__name__}.{cmd_name}").command if cmd_name in COMMANDS else None
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        refuse_repeated_options(self, args)
+        return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

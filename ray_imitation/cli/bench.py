@@ -15,7 +15,7 @@ def command(repeats: int, device: str, as_json: bool) -> None:
     import pandas as pd
 
     from ray_imitation.execution.benchmark import benchmark
-    from ray_imitation.execution.cards import try_card
+    from ray_imitation.execution.capacity import try_card
     from ray_imitation.execution.options import TRIALS_PER_GPU
 
     if device == "cuda" and (problem := try_card().problem):

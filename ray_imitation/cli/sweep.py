@@ -16,9 +16,9 @@ from ray_imitation.cli.common import (
     sweep_argument,
 )
 from ray_imitation.cli.findings import print_findings, print_warnings
-from ray_imitation.display import Display
 from ray_imitation.execution.options import BACKENDS, TRIALS_PER_GPU, Options
 from ray_imitation.terminal import (
+    Display,
     hosting_plug_ins,
     open_closed_streams,
     output_on_stderr,
@@ -58,6 +58,11 @@ if TYPE_CHECKING:
     "--trials-per-gpu",
     type=int,
     help=f"Trained at once on a card. [default: up to {TRIALS_PER_GPU}, as its memory allows]",
+)
+@click.option(
+    "--spare-cores/--no-spare-cores",
+    default=None,
+    help="Also train on the cores that the GPUs leave free. [default: unless --gpus-per-trial]",
 )
 @click.option("--wait-for-nodes", is_flag=True, help="Wait if no node can run a trial yet.")
 @choice_option("--backend", *BACKENDS, help="The fast form of training, or plain PyTorch.")

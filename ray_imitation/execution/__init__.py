@@ -1,1 +1,4 @@
-"""Trains planned trials. The *driver* is the user's process; Ray Tune and each worker have one."""
+"""Trains the planned trials.
+
+The *driver* is the user's own process. Ray Tune and each worker run in processes of their own.
+"""

@@ -1,80 +1,86 @@
-"""In Tune's process: what a worker is given, and how many a cluster can run at once."""
+"""What each worker is given, and how many workers a cluster can run at once."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import replace
-from pathlib import Path
-from typing import Any
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
 
-from ray_imitation.execution.cards import Card
 from ray_imitation.execution.options import TRIALS_PER_GPU, Options
 from ray_imitation.execution.protocol import Capacity
 
-Node = dict[str, Any]  # an entry of `ray.nodes()`
+Resources = Mapping[str, float]  # of one node, as Ray counts them
 
-_MEMORY_SHARE = 0.7  # of a card's, that trials are planned to fill
+_MEMORY_SHARE = 0.7  # of a GPU's free memory, which trials are planned to fill
 
 
-def allotment(
-    options: Options, nodes: Sequence[Node], cards: Sequence[Card]
-) -> tuple[Capacity, list[str]]:
-    """With notices for the user. `cards` are those of the nodes' that were free to be tried."""
+@dataclass(frozen=True)
+class Card:
+    memory: int = 0  # free bytes
+    problem: str | None = None
+
+
+@cache
+def try_card(index: int = 0) -> Card:
+    """Run one operation on a GPU, since nothing else tells whether it works.
+
+    Ray counts Apple's GPUs and GPUs whose driver is too old, and PyTorch calls a GPU available
+    even if it has no kernels for it.
+    """
+    try:
+        import torch
+
+        if not torch.backends.cuda.is_built():
+            return Card(problem="this PyTorch was built without CUDA")
+        with warnings.catch_warnings(action="ignore"):
+            ones = torch.ones(8, 8, device=f"cuda:{index}")
+            float((ones @ ones).tanh().sum())
+        return Card(torch.cuda.mem_get_info(index)[0])
+    except Exception as error:
+        return Card(problem=str(error).strip().partition("\n")[0].rstrip("."))
+
+
+def capacity_of(options: Options, nodes: Sequence[Resources], cards: Sequence[Card]) -> Capacity:
+    """`cards` are the GPUs that were free to be tried when the sweep began."""
     working = [card for card in cards if not card.problem]
-    problems = "; ".join(sorted({card.problem for card in cards if card.problem}))
-    gpus, notices = options.gpus_per_trial, []
+    cpus, gpus = options.cpus_per_trial, options.gpus_per_trial
     if gpus is None:
-        gpus = float(any(map(gpus_of, nodes)) and bool(working or not cards))
-        if problems and not working:
-            notices.append(f"No GPU can be used ({problems}), so trials run on the cores.")
-    if problems and working:
-        notices.append(
-            f"Some GPUs cannot be used ({problems}): hide them with CUDA_VISIBLE_DEVICES."
-        )
-    capacity = Capacity(0, options.cpus_per_trial, gpus, "")
-    if gpus and options.trials_per_gpu:
-        capacity = replace(capacity, together=max(1, int(options.trials_per_gpu * min(gpus, 1))))
-    elif gpus and working:
-        memory = _MEMORY_SHARE * min(gpus, 1) * min(card.memory for card in working)
-        together = max(1, int(TRIALS_PER_GPU * min(gpus, 1)))
-        capacity = replace(capacity, together=together, memory=memory)
-    capacity = on_nodes(capacity, nodes)
-    cores = sum(node["Resources"].get("CPU", 0) for node in nodes)
-    idle = cores - capacity.slots * capacity.cpus_per_trial
-    if gpus and options.gpus_per_trial is None and idle >= 2:
-        notices.append(
-            f"{idle:g} cores stay idle. --gpus-per-trial 0.5 gives each card a second core; or run "
-            "another sweep beside this one, with --gpus-per-trial 0 and its own --out."
-        )
-    return capacity, notices
-
-
-def on_nodes(capacity: Capacity, nodes: Sequence[Node]) -> Capacity:
-    cpus, gpus = capacity.cpus_per_trial, capacity.gpus_per_trial
-    offers = [(node["Resources"].get("CPU", 0), gpus_of(node)) for node in nodes]
-    slots = sum(min(_fitting(cpu, cpus), _on_gpus(gpu, gpus)) for cpu, gpu in offers)
+        gpus = float(any(node.get("GPU") for node in nodes) and bool(working or not cards))
+    offers = [(node.get("CPU", 0), node.get("GPU", 0)) for node in nodes]
+    on_gpus = [gpu_workers_on(node, cpus, gpus) for node in nodes]
+    spare = sum(_fitting(cores, cpus) for cores, _ in offers) - sum(on_gpus)
     kinds = [
         f"{offers.count(offer)} × ({offer[0]:g} CPU, {offer[1]:g} GPU)"
         for offer in sorted(set(offers), reverse=True)
     ]
-    return replace(capacity, slots=int(slots), detail=", ".join(kinds) or "none")
+    on_cores = spare if options.uses_spare_cores or not gpus else 0
+    capacity = Capacity(cpus, gpus, on_cores, sum(on_gpus), nodes=", ".join(kinds) or "none")
+    share = min(gpus, 1)
+    if gpus and options.trials_per_gpu:
+        return replace(capacity, together=max(1, int(options.trials_per_gpu * share)))
+    if gpus and working:
+        memory = _MEMORY_SHARE * share * min(card.memory for card in working)
+        return replace(capacity, together=max(1, int(TRIALS_PER_GPU * share)), memory=memory)
+    return capacity
 
 
-def gpus_of(node: Node) -> int:
-    return int(node["Resources"].get("GPU", 0))
+def gpu_workers_on(node: Resources, cpus: float, gpus: float) -> int:
+    if not gpus:
+        return 0
+    cards = int(node.get("GPU", 0))
+    # Fractions share one GPU, and cannot be made up from the remainders of two.
+    fitting = cards * _fitting(1, gpus) if gpus < 1 else _fitting(cards, gpus)
+    return min(fitting, _fitting(node.get("CPU", 0), cpus))
 
 
-def can_grow(nodes: Sequence[Node]) -> bool:
-    """Whether an autoscaler manages the cluster. Ray has no public way to ask."""
-    if any(node.get("Labels", {}).get("ray.io/node-group") for node in nodes):
-        return True
-    launcher = Path.home() / "ray_bootstrap_config.yaml"
-    return launcher.is_file() and "provider" in launcher.read_text()
+def card_notice(options: Options, cards: Sequence[Card]) -> str | None:
+    problems = "; ".join(sorted({card.problem for card in cards if card.problem}))
+    if problems and not all(card.problem for card in cards):
+        return f"Some GPUs cannot be used ({problems}): hide them with CUDA_VISIBLE_DEVICES."
+    if problems and options.gpus_per_trial is None:
+        return f"No GPU can be used ({problems}), so trials run on the cores."
+    return None
 
 
-def _on_gpus(available: float, wanted: float) -> float:
-    # Fractions share a card, but no trial spans two.
-    return available * _fitting(1, wanted) if 0 < wanted < 1 else _fitting(available, wanted)
-
-
-def _fitting(available: float, wanted: float) -> float:
-    return math.floor(available / wanted + 1e-6) if wanted else math.inf
+def _fitting(available: float, wanted: float) -> int:
+    return math.floor(available / wanted + 1e-6)

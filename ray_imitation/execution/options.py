@@ -1,16 +1,23 @@
-"""In every process: how a sweep is run. None of this is part of a trial's identity."""
+"""How a sweep is run. None of this is part of a trial's id."""
 
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from ray_imitation.errors import InputError, suggestion
 
-TRIALS_PER_GPU = 8  # by default: CUDA has as many queues to a card
+if TYPE_CHECKING:
+    from ray_imitation.spec.trials import TrialSpec
+
+TRIALS_PER_GPU = 8  # the default, since CUDA has this many queues to a GPU
 MOST_TRIALS_PER_GPU = 32  # PyTorch has no more streams
 BACKENDS = ("auto", "tuned", "reference")
+REDUCED_NEEDS = (
+    "`precision: reduced` needs the tuned back end, GRU agents of an even hidden size, and a CPU "
+    "with AVX-512 BF16. It cannot use a GPU"
+)
 
 
 @dataclass
@@ -21,6 +28,7 @@ class Options:
     cpus_per_trial: float = 1
     gpus_per_trial: float | None = None
     trials_per_gpu: int | None = None
+    spare_cores: bool | None = None
     wait_for_nodes: bool = False
     backend: str = "auto"
     tracking_uri: str | None = None
@@ -50,6 +58,11 @@ class Options:
         return cls(**{field.name: arguments[field.name] for field in fields(cls)})
 
     @property
+    def uses_spare_cores(self) -> bool:
+        """Whether the cores that no GPU's worker needs also train."""
+        return self.gpus_per_trial is None if self.spare_cores is None else self.spare_cores
+
+    @property
     def threads(self) -> int:
         return max(1, int(self.cpus_per_trial))
 
@@ -57,6 +70,27 @@ class Options:
     def thread_limits(self) -> dict[str, str]:
         libraries = ("OMP", "OPENBLAS", "MKL")
         return {f"{library}_NUM_THREADS": str(self.threads) for library in libraries}
+
+
+def check_precision(specs: Iterable["TrialSpec"], options: Options) -> None:
+    """Refuse, before any training, trials that cannot have the reduced precision they ask for."""
+    for spec in (each for each in specs if each.training.precision == "reduced"):
+        from ray_imitation.kernels.backends import can_reduce
+
+        agents = spec.agents.values()
+        obstacles = {
+            "--backend is reference": options.backend == "reference",
+            "--gpus-per-trial asks for a GPU": options.gpus_per_trial,
+            "its agents are not GRUs": any(agent.architecture.use != "gru" for agent in agents),
+            "its hidden size is odd": any(agent.hidden_size % 2 for agent in agents),
+            # The workers of a cluster check their own processors.
+            "this computer has no such kernels for it": not (options.address or can_reduce(spec)),
+        }
+        if cause := next(filter(obstacles.get, obstacles), None):
+            raise InputError(
+                f"{spec.label} cannot be trained, because {cause}. {REDUCED_NEEDS}. "
+                "Set training.precision to full."
+            )
 
 
 def _is_share_or_count(amount: float) -> bool:

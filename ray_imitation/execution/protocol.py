@@ -1,4 +1,4 @@
-"""In every process: what passes between the driver, Tune's process and the workers."""
+"""The messages that pass between the driver, Tune's process and the workers."""
 
 import math
 import traceback
@@ -6,9 +6,6 @@ from dataclasses import dataclass
 from typing import Protocol, Self
 
 from ray_imitation.game.trial_io import TrialInputs
-
-# What a full disk, a missing library, a card in a bad state or a node that shuts down raises.
-MACHINE_ERRORS = (OSError, MemoryError, ImportError, RuntimeError, SystemError, SystemExit)
 
 
 @dataclass(frozen=True)
@@ -18,7 +15,12 @@ class Job(TrialInputs):
     checkpoint_seconds: float = 60
 
 
-Jobs = tuple[Job, ...]  # the unit of work: one worker trains these together
+@dataclass(frozen=True)
+class Unit:
+    """The trials that one worker trains together."""
+
+    jobs: tuple[Job, ...]
+    on_gpu: bool = False
 
 
 @dataclass(frozen=True)
@@ -26,23 +28,27 @@ class Started:
     trial: str
 
 
+@dataclass(frozen=True, kw_only=True)
+class _Work:
+    """What a worker has done for a trial since its last message about that trial."""
+
+    epochs_trained: int = 0
+    seconds: float | None = None  # None if the time would include the worker's start-up
+    notice: str | None = None
+
+
 @dataclass(frozen=True)
-class Progress:
+class Progress(_Work):
     trial: str
     epoch: int
-    seconds: float  # spent on the trial so far, in all attempts
-    points: list[dict[str, float]]  # of the curves, since the last message
+    points: list[dict[str, float]]  # the new points of the curves
     checkpoint: bytes | None = None
-    notice: str | None = None
-    epochs_trained: int = 0  # since the last message
 
 
 @dataclass(frozen=True)
-class Finished:
+class Finished(_Work):
     trial: str
     files: dict[str, bytes]
-    notice: str | None = None
-    epochs_trained: int = 0
 
 
 @dataclass(frozen=True)
@@ -52,15 +58,15 @@ class Failed:
     trial: str
     cause: str
     details: str = ""
-    may_pass_elsewhere: bool = False  # since the fault may be the worker's
+    worth_retrying: bool = False  # because the worker may be at fault
 
     @classmethod
-    def of(cls, job: Job, error: BaseException, may_pass_elsewhere: bool = False) -> Self:
+    def of(cls, job: Job, error: BaseException, worth_retrying: bool = False) -> Self:
         cause = job.code.blame(error)
         if isinstance(error, ImportError):
             cause += ". Install the same dependencies on every node."
         details = "".join(traceback.format_exception(error))
-        return cls(job.spec.id, cause, details, may_pass_elsewhere)
+        return cls(job.spec.id, cause, details, worth_retrying)
 
 
 @dataclass(frozen=True)
@@ -73,25 +79,34 @@ class Lost:
 
 @dataclass(frozen=True)
 class Capacity:
-    slots: int  # workers at once
-    cpus_per_trial: float
-    gpus_per_trial: float
-    detail: str
-    together: int = 1  # the most trials that one worker trains at once
-    memory: float = math.inf  # bytes of its card that they may take
+    cpus_per_trial: float = 1
+    gpus_per_trial: float = 0
+    cpu_workers: int = 0  # how many workers without a GPU can run at once
+    gpu_workers: int = 0
+    together: int = 1  # the most trials that a worker with a GPU trains at once
+    memory: float = math.inf  # the bytes of its GPU that those trials may take
+    nodes: str = ""  # in words
+
+    def workers(self, on_gpu: bool) -> int:
+        return self.gpu_workers if on_gpu else self.cpu_workers
 
     @property
-    def asked(self) -> str:
+    def trials_at_once(self) -> int:
+        return self.cpu_workers + self.gpu_workers * self.together
+
+    @property
+    def request(self) -> str:
         return f"{self.cpus_per_trial:g} CPU and {self.gpus_per_trial:g} GPU"
 
     @property
     def description(self) -> str:
-        if not self.slots:
-            return f"Waiting for a node with {self.asked}. Now there are: {self.detail}."
-        if (together := self.together) > 1:
-            most = self.slots * together
-            return f"Running up to {most} at once: {together} on each worker, with {self.asked}."
-        return f"Running up to {self.slots} at once, each with {self.asked}."
+        if not self.trials_at_once:
+            return f"Waiting for a node with {self.request}. The nodes are now: {self.nodes}."
+        start = f"Running up to {self.trials_at_once} at once"
+        if not self.gpu_workers:
+            return f"{start}, each with {self.cpus_per_trial:g} CPU."
+        spare = f", and {self.cpu_workers} on the spare cores" if self.cpu_workers else ""
+        return f"{start}: {self.together} on each worker with {self.request}{spare}."
 
 
 @dataclass(frozen=True)
@@ -112,9 +127,9 @@ Event = Report | Started | Lost | Capacity | Notice | Refusal
 
 
 class Workers(Protocol):
-    """Where the scheduler's jobs go: Ray, or this process."""
+    """Where the scheduler sends trials: to Ray, or to this process."""
 
-    def send(self, jobs: Jobs) -> None: ...
+    def send(self, unit: Unit) -> None: ...
 
     def receive(self, seconds: float) -> Event | None:
-        """The next event, if there is one within about this long."""
+        """Return the next event, if there is one within about this many seconds."""

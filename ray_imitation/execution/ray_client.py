@@ -1,4 +1,4 @@
-"""In the driver: its handle on Tune's process."""
+"""Starts Tune's process from the driver, and exchanges messages with it."""
 
 import os
 import shutil
@@ -16,10 +16,10 @@ from platformdirs import user_cache_dir
 
 from ray_imitation.errors import InputError
 from ray_imitation.execution.options import Options
-from ray_imitation.execution.protocol import Event, Jobs, Notice, Refusal
+from ray_imitation.execution.protocol import Event, Notice, Refusal, Unit
 from ray_imitation.subprocesses import Child
 
-MOST_STARTS = 3
+_MOST_STARTS = 3
 _LONGEST_TEMPORARY_ROOT = 24  # Ray's sockets lie below it, and their paths are limited to 103 bytes
 
 _DEFAULTS = {
@@ -34,9 +34,9 @@ _DEFAULTS = {
 
 
 def _reachable(address: str) -> str:
-    """The address as numbers.
+    """Check that a cluster answers, and return its address as numbers.
 
-    Ray would try a wrong one for many minutes, and its own resolver misses names that the
+    Ray would try a wrong address for many minutes, and its own resolver misses names that the
     system's finds.
     """
     if "://" in address:
@@ -66,11 +66,11 @@ def check_results_outlive_job(out: Path) -> None:
 
 
 class Cluster:
-    """Starts Tune's process, and again if a busy machine makes a local Ray's start time out."""
+    """A local Ray is started again if a busy machine makes its start time out."""
 
     def __init__(self, options: Options, log: Path) -> None:
         self._options = replace(options, address=options.address and _reachable(options.address))
-        self._log, self._starts_left = log, 1 if options.address else MOST_STARTS
+        self._log, self._starts_left = log, 1 if options.address else _MOST_STARTS
         self._ended = Refusal(f"Ray stopped unexpectedly; see {log}.", bad_input=False)
         self._process = ExitStack()
 
@@ -84,9 +84,9 @@ class Cluster:
     def __exit__(self, *error: object) -> None:
         self._process.close()
 
-    def send(self, jobs: Jobs) -> None:
+    def send(self, unit: Unit) -> None:
         self._starts_left = 0
-        self._child.send(jobs)
+        self._child.send(unit)
 
     def receive(self, seconds: float) -> Event | None:
         try:

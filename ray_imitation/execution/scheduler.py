@@ -1,14 +1,13 @@
-"""In the driver: hands missing trials to the workers, and commits or retries what comes back."""
+"""Sends the missing trials to the workers, and stores or retries what comes back."""
 
 import time
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from ray_imitation.display import Display
 from ray_imitation.errors import InputError, SweepError
 from ray_imitation.execution.backlog import Backlog
+from ray_imitation.execution.forecast import Forecast
 from ray_imitation.execution.options import Options
-from ray_imitation.execution.progress import Forecast
 from ray_imitation.execution.protocol import (
     Capacity,
     Event,
@@ -20,17 +19,19 @@ from ray_imitation.execution.protocol import (
     Progress,
     Refusal,
     Started,
+    Unit,
     Workers,
 )
 from ray_imitation.planning.cost import duration, trial_seconds
 from ray_imitation.planning.head_starts import HeadStarts
 from ray_imitation.planning.planner import Planner
 from ray_imitation.store.plans import save_plan
+from ray_imitation.terminal import Display
 from ray_imitation.tracking.client import Tracker
 
 MOST_LOSSES = 4  # in a row, with no checkpoint between them
-MOST_ERRORS = 3  # that may be a worker's fault, likewise
-SILENCE_SECONDS = 120  # beyond the time for some epochs, after which a trial is named as hung
+MOST_ERRORS = 3  # in a row too, of the errors that may be a worker's fault
+SILENCE_SECONDS = 120  # beyond the time for 20 epochs, after which a trial is reported as hung
 _STATUS_SECONDS = 1.0
 _PATIENCE_SECONDS = 60
 
@@ -60,6 +61,9 @@ class Scheduler:
         self._capacity: Capacity | None = None
         self._shown_at = self._heard_at = time.monotonic()
         self._replan()
+        specs = [*self._backlog.specs.values(), *self.planned.waiting_specs().values()]
+        if any(spec.training.precision == "reduced" for spec in specs):
+            self.options = replace(options, gpus_per_trial=0)  # a GPU has no reduced precision
 
     @property
     def has_work(self) -> bool:
@@ -67,8 +71,9 @@ class Scheduler:
 
     def run(self, workers: Workers) -> None:
         while self.has_work:
-            while self._capacity and (trials := self._backlog.take(self._capacity)):
-                workers.send(tuple(map(self._job, trials)))
+            speedup = self._forecast.speed(on_gpu=True) / self._forecast.speed(on_gpu=False)
+            while self._capacity and (trials := self._backlog.take(self._capacity, speedup)):
+                workers.send(Unit(tuple(map(self._job, trials)), self._is_on_gpu(trials[0])))
             if event := workers.receive(_STATUS_SECONDS):
                 self._handle(event)
                 self._heard_at = time.monotonic()
@@ -96,25 +101,31 @@ class Scheduler:
                 aside = self.store.set_aside(trial)
                 self.display.warn(f"{spec.label} is damaged ({cause}). It is set aside as {aside}.")
             self.store.discard(f"failures/{trial}")
-            cost = trial_seconds(spec, backend)
-            self._forecast.add(trial, cost, share_done=first_epoch / max(spec.epochs, 1))
-            self._backlog.add(spec, cost, is_awaited=trial in awaited)
+            self._backlog.add(spec, trial_seconds(spec, backend), is_awaited=trial in awaited)
+            self._forecast.set_left(trial, self._cost(trial, spec.epochs - first_epoch))
+
+    def _cost(self, trial: str, epochs: int) -> float:
+        return self._backlog.costs[trial] * epochs / max(self._backlog.specs[trial].epochs, 1)
+
+    def _is_on_gpu(self, trial: str) -> bool:
+        return self._backlog.sent[trial][0]
 
     def _job(self, trial: str) -> Job:
         spec = self._backlog.specs[trial]
-        # The last attempt on a card is made without CUDA graphs, in case they are at fault.
+        # The last attempt on a GPU is made without CUDA graphs, in case they are at fault.
         is_last = self._errors[trial] == MOST_ERRORS - 1 or self._losses[trial] == MOST_LOSSES - 1
-        is_plain = is_last and self._capacity and self._capacity.gpus_per_trial
         return Job(
             **vars(self.planner.inputs_of(spec)),
-            backend="reference" if is_plain else self.options.backend,
+            backend="reference" if is_last and self._is_on_gpu(trial) else self.options.backend,
             checkpoint=self._head_starts.state_for(spec)[1],
             checkpoint_seconds=self.options.checkpoint_seconds,
         )
 
     def _handle(self, event: Event) -> None:
-        if isinstance(event, Progress | Finished):
+        if isinstance(event, Progress | Finished) and event.trial in self._backlog.sent:
             self.epochs_trained += event.epochs_trained
+            cost = self._cost(event.trial, event.epochs_trained)
+            self._forecast.add_work(cost, event.seconds, self._is_on_gpu(event.trial))
             if event.notice:
                 self.display.warn(event.notice)
         match event:
@@ -133,14 +144,13 @@ class Scheduler:
                 self._follow(event)
             case Finished(trial, files):
                 spec = self._backlog.specs[trial]
-                record = self.store.commit(trial, spec.label, files)
-                self._head_starts.add(record)
+                self._head_starts.add(self.store.commit(trial, spec.label, files))
                 self.trained.add(trial)
                 self.tracker.finished(spec)
-                self._close(trial, record.provenance.seconds)
-            case Failed(trial, cause, details, may_pass_elsewhere):
+                self._close(trial)
+            case Failed(trial, cause, details, worth_retrying):
                 self._errors[trial] += 1
-                if may_pass_elsewhere and self._errors[trial] < MOST_ERRORS:
+                if worth_retrying and self._errors[trial] < MOST_ERRORS:
                     self._retry(trial, f"raised {cause.splitlines()[0]}. Its worker is replaced")
                 else:
                     self._fail(trial, cause, details)
@@ -159,17 +169,15 @@ class Scheduler:
             self.store.save_checkpoint(trial, report.checkpoint)
             del self._losses[trial], self._errors[trial]
         self._hear_from(trial, report.epoch)
-        self._forecast.advance(report, spec.epochs)
+        self._forecast.set_left(trial, self._cost(trial, spec.epochs - report.epoch))
         self.tracker.progress(spec, report.points)
 
     def _hear_from(self, trial: str, epoch: int) -> None:
-        epoch_seconds = self._forecast.costs[trial] / max(self._backlog.specs[trial].epochs, 1)
-        self._running[trial] = _Running(SILENCE_SECONDS + 20 * epoch_seconds, epoch)
+        self._running[trial] = _Running(SILENCE_SECONDS + self._cost(trial, epochs=20), epoch)
 
-    def _retry(self, trial: str, mishap: str) -> None:
-        self.display.say(f"{self._backlog.specs[trial].label} {mishap}, and it will be retried.")
+    def _retry(self, trial: str, cause: str) -> None:
+        self.display.say(f"{self._backlog.specs[trial].label} {cause}, and it will be retried.")
         self._running.pop(trial, None)
-        self._forecast.pause(trial)
         self._backlog.put_back(trial)
 
     def _fail(self, trial: str, cause: str, details: str = "") -> None:
@@ -182,9 +190,9 @@ class Scheduler:
         self.tracker.failed(spec)
         self._close(trial)
 
-    def _close(self, trial: str, seconds: float | None = None) -> None:
+    def _close(self, trial: str) -> None:
         self._running.pop(trial, None)
-        self._forecast.close(trial, seconds)
+        self._forecast.close(trial)
         self._backlog.close(trial)
         for awaited in self._awaited:
             awaited.discard(trial)
@@ -207,11 +215,11 @@ class Scheduler:
         text = f"{done:,} of {known + self.plan.waiting:,} trials done"
         text += f", {len(self.failed):,} failed" if self.failed else ""
         share = None
-        if self._capacity is None or not self._capacity.slots:
+        if self._capacity is None or not self._capacity.trials_at_once:
             state = "waiting for a node" if self._capacity else "starting Ray"
         elif not self._running and now - self._heard_at > _PATIENCE_SECONDS:
             state = "waiting for the cluster to start a trial"
         else:
-            seconds, share = self._forecast.left(max(self._capacity.slots, len(epochs)))
+            seconds, share = self._forecast.left(self._capacity)
             state = f"about {duration(seconds)} left"
         self.display.show(f"{text}; {state}", share)

@@ -1,16 +1,24 @@
-"""In a worker: a trial as Tune runs it. Jobs and results travel as values; no disk is shared."""
+"""Connects the sweep to Tune. What Tune calls a trial is a unit, which may hold several of ours.
+
+`UnitSearcher` and `ReportCallback` run in Tune's process, and `UnitTrainable` in a worker. Jobs
+and results travel as values, so the nodes need no shared disk.
+"""
 
 import sys
+from pathlib import Path
+from queue import Empty
 from typing import Any
 
 from ray import tune
+from ray.tune.search import Searcher
 
-from ray_imitation.execution.protocol import Failed, Jobs, Report
+from ray_imitation.execution.protocol import Failed, Lost, Progress, Report, Started, Unit
+from ray_imitation.subprocesses import Parent
 
-STEP_SECONDS = 3.0
+_STEP_SECONDS = 3.0
 
 
-class Opaque:
+class _Opaque:
     """Carries something large through Tune, which would otherwise copy, print and keep it."""
 
     def __init__(self, content: Any) -> None:
@@ -20,21 +28,55 @@ class Opaque:
         content, self.content = self.content, None
         return content
 
-    def __deepcopy__(self, memo: object) -> "Opaque":
+    def __deepcopy__(self, memo: object) -> "_Opaque":
         return self
 
     def __repr__(self) -> str:
         return "opaque"
 
 
-class Trial(tune.Trainable):
-    worker: Any = None  # outlives the unit of work, as this process does
+class _Stateless:
+    """Tune pickles its hooks for `Tuner.restore`, which the store makes needless."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {}
+
+
+class UnitSearcher(_Stateless, Searcher):
+    def __init__(self, parent: Parent, threads: int) -> None:
+        super().__init__()
+        self._parent, self._threads = parent, threads
+        self._live: set[str] = set()
+
+    def suggest(self, trial_id: str) -> dict[str, Any] | None:
+        try:
+            # With nothing to run, Tune would ask only once a second.
+            unit: Unit = self._parent.inbox.get(block=not self._live)
+        except Empty:
+            return None
+        self._live.add(trial_id)
+        return {
+            "unit": _Opaque(unit),
+            "trials": [job.spec.id for job in unit.jobs],
+            "on_gpu": unit.on_gpu,
+            "threads": self._threads,
+        }
+
+    def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
+        self._live.discard(trial_id)
+
+    def save(self, checkpoint_path: str) -> None:
+        pass
+
+
+class UnitTrainable(tune.Trainable):
+    worker: Any = None  # outlives the unit, as this process does
 
     def setup(self, config: dict[str, Any]) -> None:
-        self.jobs: Jobs = config["jobs"].take()
-        self.seconds = min(STEP_SECONDS, self.jobs[0].checkpoint_seconds)
+        self.unit: Unit | None = (unit := config["unit"].take())
+        self.seconds = min(_STEP_SECONDS, unit.jobs[0].checkpoint_seconds)
         self.must_end = False
-        sys.breakpointhook = lambda *_, **__: None  # Ray's own waits for a debugger to attach
+        sys.breakpointhook = lambda *_, **__: None  # Ray's own hook waits for a debugger to attach
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         self.setup(new_config)
@@ -46,17 +88,42 @@ class Trial(tune.Trainable):
             raise RuntimeError("The worker was replaced after another trial's error.")
         reports = self._train()
         is_over = not (self.worker and self.worker.is_busy)
-        self.must_end = is_over and (not self.worker or self.worker.is_spoiled)
-        return {"reports": Opaque(reports), "done": is_over and not self.must_end}
+        self.must_end = is_over and (not self.worker or self.worker.needs_restart)
+        return {"reports": _Opaque(reports), "done": is_over and not self.must_end}
 
     def _train(self) -> list[Report]:
-        if jobs := self.jobs:
-            self.jobs = ()
+        if unit := self.unit:
+            self.unit = None
             try:
                 from ray_imitation.execution.worker import Worker, prepare_process
             except Exception as error:
-                return [Failed.of(job, error, may_pass_elsewhere=True) for job in jobs]
+                return [Failed.of(job, error, worth_retrying=True) for job in unit.jobs]
             prepare_process(self.config["threads"])
-            self.worker = self.worker or Worker(self.config["has_gpu"])
-            self.worker.take(jobs)
+            self.worker = self.worker or Worker()
+            self.worker.take(unit)
         return self.worker.step(self.seconds)
+
+
+class ReportCallback(_Stateless, tune.Callback):
+    def __init__(self, parent: Parent) -> None:
+        self._parent = parent
+        self._closed: dict[str, set[str]] = {}  # the trials that finished or failed, by unit
+
+    def on_trial_start(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
+        trial.config["unit"].take()
+        for each in trial.config["trials"]:
+            self._parent.send(Started(each))
+
+    def on_trial_result(
+        self, iteration: int, trials: Any, trial: Any, result: dict[str, Any], **info: Any
+    ) -> None:
+        for report in result["reports"].take() or ():
+            if not isinstance(report, Progress):
+                self._closed.setdefault(trial.trial_id, set()).add(report.trial)
+            self._parent.send(report)
+
+    def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
+        said = Path(trial.error_file).read_text(errors="replace") if trial.error_file else ""
+        cause = " ".join(said.strip().splitlines()[-1:])[:600]
+        for each in {*trial.config["trials"]} - self._closed.pop(trial.trial_id, set()):
+            self._parent.send(Lost(each, cause))

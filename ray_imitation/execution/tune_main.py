@@ -1,4 +1,4 @@
-"""Tune's process: jobs in, reports out. It holds nothing worth keeping."""
+"""Tune's process: it takes units from the driver and returns reports. It stores nothing."""
 
 import json
 import os
@@ -6,14 +6,26 @@ import shutil
 import threading
 import time
 import traceback
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
-from ray_imitation.execution.capacity import Node, allotment, can_grow, gpus_of, on_nodes
-from ray_imitation.execution.cards import Card, try_cards
+import ray
+from ray import tune
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from ray_imitation.execution.capacity import (
+    Card,
+    Resources,
+    capacity_of,
+    card_notice,
+    gpu_workers_on,
+    try_card,
+)
 from ray_imitation.execution.options import Options
-from ray_imitation.execution.protocol import Capacity, Notice, Refusal
+from ray_imitation.execution.protocol import Notice, Refusal
+from ray_imitation.execution.trainable import ReportCallback, UnitSearcher, UnitTrainable
 from ray_imitation.machine import usable_cores
 from ray_imitation.subprocesses import Parent, kill_descendants
 
@@ -30,23 +42,29 @@ def main() -> NoReturn:
         shutil.rmtree(scratch, ignore_errors=True)
         os._exit(0)
 
-    parent = Parent(on_hang_up=leave)
-    try:
-        options: Options = parent.inbox.get()
+    def run_then_leave(function: Callable[..., None], *arguments: object) -> NoReturn:
+        try:
+            function(*arguments)
+        except BaseException:
+            traceback.print_exc()
+        finally:
+            leave()
+
+    def serve(options: Options) -> None:
         if refusal := _connect(options, scratch):
             parent.send(refusal)
-        elif capacity := _first_capacity(options, parent):
-            threading.Thread(target=_watch, args=(options, capacity, parent), daemon=True).start()
-            _tune(options, capacity, parent, scratch)
-    except BaseException:
-        traceback.print_exc()
-    finally:
-        leave()
+            return
+        cards = _try_cards(options)
+        if notice := card_notice(options, cards):
+            parent.send(Notice(notice))
+        threading.Thread(target=run_then_leave, args=(_watch, options, cards, parent)).start()
+        _tune(options, parent, scratch)
+
+    parent = Parent(on_hang_up=leave)
+    run_then_leave(serve, parent.inbox.get())
 
 
 def _connect(options: Options, scratch: Path) -> Refusal | None:
-    import ray
-
     if options.address is None:
         cores = usable_cores()
         ray.init(
@@ -77,78 +95,86 @@ def _connect(options: Options, scratch: Path) -> Refusal | None:
     return None
 
 
-def _nodes() -> list[Node]:
-    import ray
-
-    return [node for node in ray.nodes() if node["Alive"]]
+def _nodes() -> dict[str, Resources]:
+    return {node["NodeID"]: node["Resources"] for node in ray.nodes() if node["Alive"]}
 
 
-def _cards(options: Options, nodes: list[Node]) -> list[Card]:
-    """Try every local card, or one on each node of a cluster, unless others are using them."""
-    import ray
-    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
-
+def _try_cards(options: Options) -> list[Card]:
+    """Try every local GPU, or one on each node of a cluster, unless others are using them."""
     tasks, is_local = [], options.address is None
-    for node in filter(gpus_of, nodes) if options.gpus_per_trial != 0 else ():
-        count = gpus_of(node) if is_local else 1
-        there = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
-        wishes = {"num_cpus": 0, "num_gpus": count, "max_calls": 1, "max_retries": 0}
-        remote: Any = ray.remote  # its annotations lack this strategy
-        tasks.append(remote(scheduling_strategy=there, **wishes)(try_cards).remote(count))
+    remote: Any = ray.remote  # its annotations lack the strategy
+    task = remote(num_cpus=0, max_calls=1, max_retries=0)(lambda n: list(map(try_card, range(n))))
+    for node, resources in _nodes().items():
+        if resources.get("GPU") and options.gpus_per_trial != 0:
+            count = int(resources["GPU"]) if is_local else 1
+            there = NodeAffinitySchedulingStrategy(node, soft=False)
+            tasks.append(task.options(scheduling_strategy=there, num_gpus=count).remote(count))
     patience = _CARD_SECONDS * (5 if is_local else 1)
     answered, silent = ray.wait(tasks, num_returns=len(tasks), timeout=patience)
-    for task in silent:
-        ray.cancel(task, force=True)
+    for each in silent:
+        ray.cancel(each, force=True)
     cards = []
-    for task in answered:
+    for each in answered:
         try:
-            cards += ray.get(task)
+            cards += ray.get(each)
         except ray.exceptions.RayError:
             cards.append(Card(problem="the process that tried it died"))
     return cards
 
 
-def _first_capacity(options: Options, parent: Parent) -> Capacity | None:
-    nodes = _nodes()
-    capacity, notices = allotment(options, nodes, _cards(options, nodes))
-    for notice in notices:
-        parent.send(Notice(notice))
-    if capacity.slots or (options.address and (options.wait_for_nodes or can_grow(nodes))):
-        parent.send(capacity)
-        return capacity
-    advice = ", or wait for more nodes with --wait-for-nodes" if options.address else ""
-    parent.send(
-        Refusal(
-            f"a trial asks for {capacity.asked}, which no node has. The nodes are: "
-            f"{capacity.detail}. Lower --cpus-per-trial or --gpus-per-trial{advice}."
-        )
-    )
-    return None
-
-
-def _watch(options: Options, capacity: Capacity, parent: Parent) -> None:
-    while True:
+def _watch(options: Options, cards: list[Card], parent: Parent) -> None:
+    """Tell the driver the capacity, at first and whenever nodes join or leave."""
+    told, reserved, nodes = None, set[str](), _nodes()
+    while nodes or options.address:
+        capacity = capacity_of(options, list(nodes.values()), cards)
+        if not (told or capacity.trials_at_once or _may_grow(options)):
+            advice = ", or wait for more nodes with --wait-for-nodes" if options.address else ""
+            problem = f"a trial asks for {capacity.request}, which no node has. The nodes are: "
+            problem += f"{capacity.nodes}. Lower --cpus-per-trial or --gpus-per-trial{advice}."
+            parent.send(Refusal(problem))
+            return
+        for node in nodes.keys() - reserved if options.uses_spare_cores else ():
+            _reserve_cores(node, nodes[node], capacity.cpus_per_trial, capacity.gpus_per_trial)
+            reserved.add(node)
+        if capacity != told:
+            parent.send(told := capacity)
         time.sleep(2)
         with suppress(Exception):  # if the head is gone, Ray ends this process
-            now = on_nodes(capacity, _nodes())
-            if not now.slots and options.address is None:
-                parent.send(Refusal("the local Ray was killed.", bad_input=False))
-            elif now != capacity:
-                parent.send(capacity := now)
+            nodes = _nodes()
+    parent.send(Refusal("the local Ray was killed.", bad_input=False))
 
 
-def _tune(options: Options, capacity: Capacity, parent: Parent, scratch: Path) -> None:
-    from ray import tune
+def _reserve_cores(node: str, resources: Resources, cpus: float, gpus: float) -> None:
+    """Set aside the cores of a node's GPU workers, which then ask for no core of their own.
 
-    from ray_imitation.execution.trainable import Trial
-    from ray_imitation.execution.tune_adapters import JobSearcher, ReportCallback
+    Otherwise the workers without a GPU could take every core, and leave the GPUs idle.
+    """
+    if cores := cpus * gpu_workers_on(resources, cpus, gpus):
+        bundles = [{"CPU": float(amount)} for amount in divmod(cores, 1) if amount]
+        there = [{"ray.io/node-id": node}] * len(bundles)
+        ray.util.placement_group(bundles, bundle_label_selector=there)
 
-    shared = {"threads": options.threads, "has_gpu": capacity.gpus_per_trial > 0}
-    resources = {"cpu": capacity.cpus_per_trial, "gpu": capacity.gpus_per_trial}
+
+def _may_grow(options: Options) -> bool:
+    """Whether more nodes may come. Ray has no public way to ask whether it autoscales."""
+    launcher = Path.home() / "ray_bootstrap_config.yaml"
+    return bool(options.address) and (
+        options.wait_for_nodes
+        or any(node.get("Labels", {}).get("ray.io/node-group") for node in ray.nodes())
+        or (launcher.is_file() and "provider" in launcher.read_text())
+    )
+
+
+def _tune(options: Options, parent: Parent, scratch: Path) -> None:
+    def resources(config: dict[str, Any]) -> tune.PlacementGroupFactory:
+        cpus = 0 if config["on_gpu"] and options.uses_spare_cores else options.cpus_per_trial
+        gpus = (options.gpus_per_trial or 1) if config["on_gpu"] else 0
+        return tune.PlacementGroupFactory([{"CPU": cpus, "GPU": gpus}])
+
     tune.Tuner(
-        tune.with_resources(Trial, resources),
+        tune.with_resources(UnitTrainable, resources),
         tune_config=tune.TuneConfig(
-            search_alg=JobSearcher(parent, shared),
+            search_alg=UnitSearcher(parent, options.threads),
             num_samples=-1,
             reuse_actors=True,
             trial_dirname_creator=lambda trial: trial.trial_id,

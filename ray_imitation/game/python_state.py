@@ -1,68 +1,117 @@
-"""What plug-ins keep in Python, such as a count of batches. No checkpoint or GPU graph holds it."""
+"""Detects state that plug-ins keep in Python, such as a count of batches.
 
+Neither a checkpoint nor a CUDA graph holds such state, so a trial that has any can use neither.
+"""
+
+import gc
+import hashlib
+import pickle
 import random
 import sys
-from collections import deque
-from collections.abc import Mapping
+import weakref
+from collections.abc import Iterable
 from contextlib import suppress
-from types import ModuleType
+from functools import cache, cached_property, partial
+from io import BytesIO
+from types import FunctionType, ModuleType
+from typing import Any, TypeVar
 
 import numpy as np
-from torch import Generator, Tensor, nn
+import torch
+from torch import Tensor, nn
 
 from ray_imitation.spec.plugin_code import PluginCode
 
-_DEPTH = 6
-_TORCHS_OWN = set(vars(nn.Module()))  # weights and buffers, which checkpoints do hold
+_WRAPPERS = (staticmethod, classmethod, property, cached_property)
+_CACHED_FUNCTION = type(cache(len))
 
 
 class PythonState:
-    """Made just after a trial's plug-ins are imported, before another trial imports its own."""
+    """Create this just after a trial's plug-ins are imported, before another trial imports its own.
 
-    def __init__(self, code: PluginCode, agents: nn.Module) -> None:
+    `held` are the trainer's attributes, among which may be objects that a plug-in made.
+    """
+
+    def __init__(self, code: PluginCode, agents: nn.Module, held: Iterable[object] = ()) -> None:
         self._names, self._agents = {*code.sources, *code.digests}, agents
-        self._modules = [sys.modules[name] for name in self._names if name in sys.modules]
+        self._modules = {name: sys.modules[name] for name in self._names & sys.modules.keys()}
+        self._held = [
+            each
+            for each in held
+            if _module_of(each.func if isinstance(each, partial) else each) in self._names
+        ]
 
     def now(self) -> object:
-        """A value that differs once a plug-in has changed a variable or an attribute."""
-        owners = (*self._modules, *self._agents.modules()) if self._modules else ()
-        return [self._attributes(owner, _DEPTH) for owner in owners]
-
-    def _attributes(self, owner: object, depth: int) -> object:
-        ignored = _TORCHS_OWN if isinstance(owner, nn.Module) else ()
-        return {
-            name: self._value(value, depth - 1)
-            for name, value in getattr(owner, "__dict__", {}).items()
-            if name not in ignored and not name.startswith("__")
-        }
-
-    def _value(self, value: object, depth: int) -> object:
-        if depth <= 0 or isinstance(value, ModuleType):
+        """A value that differs once the state has changed, and is None without plug-ins."""
+        if not self._modules:
             return None
+        # A plug-in may import a module of its own inside a function.
+        modules = [self._modules.get(name) or sys.modules.get(name) for name in sorted(self._names)]
+        layers = [each for each in self._agents.modules() if not _is_built_in(each)]
+        variables = [_variables(each) for each in (*modules, *layers)]
+        pickler = _StatePickler(content := BytesIO(), self._names, self._agents)
+        try:
+            pickler.dump((variables, self._held, random.getstate(), np.random.get_state()))
+        except Exception:
+            return object()  # what cannot be read, such as a running generator, may have changed
+        return hashlib.sha256(content.getbuffer()).digest()
+
+
+class _StatePickler(pickle.Pickler):
+    """Writes out the plug-ins' own functions and classes too, which pickle would only name."""
+
+    def __init__(self, file: BytesIO, own_modules: set[str], agents: nn.Module) -> None:
+        super().__init__(file)
+        self._own_modules = own_modules
+        saved = (*agents.modules(), *agents.state_dict(keep_vars=True).values())
+        self._checkpointed = set(map(id, saved))
+
+    def persistent_id(self, value: Any) -> str | None:
+        """A name for each object that is not to be looked into."""
+        if id(value) in self._checkpointed:
+            return "checkpointed"
+        is_code = isinstance(value, type | FunctionType) and not self._is_own(value)
+        return value.__name__ if is_code or isinstance(value, ModuleType | TypeVar) else None
+
+    def reducer_override(self, value: Any) -> Any:
         if isinstance(value, Tensor):
-            return id(value), value._version
-        if isinstance(value, Mapping):
-            value = list(value.items())
-        if isinstance(value, list | tuple | set | deque):
-            return [self._value(item, depth - 1) for item in value]
-        if getattr(value, "__module__", None) not in self._names:
-            return repr(_position_of(value))
-        held = [getattr(value, name, None) for name in ("__defaults__", "__kwdefaults__")]
-        for cell in getattr(value, "__closure__", None) or ():
-            with suppress(ValueError):  # not yet filled
-                held.append(cell.cell_contents)
-        return self._attributes(value, depth), self._value(held, depth - 1)
+            numbers = value.detach().cpu().contiguous().flatten()
+            return object, (), (value.shape, numbers.view(torch.uint8).numpy())
+        if isinstance(value, weakref.ref):
+            return object, (), [value()]
+        if isinstance(value, _WRAPPERS):
+            names = ("__func__", "fget", "func")
+            return object, (), [getattr(value, name, None) for name in names]
+        if isinstance(value, FunctionType):
+            enclosed = []
+            for cell in value.__closure__ or ():
+                with suppress(ValueError):  # not yet filled
+                    enclosed.append(cell.cell_contents)
+            return object, (), (vars(value), value.__defaults__, value.__kwdefaults__, enclosed)
+        if isinstance(value, type):
+            return object, (), _variables(value)
+        if isinstance(value, _CACHED_FUNCTION) and self._is_own(value):
+            return object, (), [each for each in gc.get_referents(value) if type(each) is dict]
+        return NotImplemented
+
+    def _is_own(self, value: object) -> bool:
+        return _module_of(value) in self._own_modules
 
 
-def _position_of(value: object) -> object:
-    """A random generator's state, which its `repr` hides. Any other value stands for itself."""
-    match value:
-        case random.Random():
-            return value.getstate()
-        case np.random.Generator():
-            return value.bit_generator.state
-        case np.random.RandomState():
-            return value.get_state()
-        case Generator():
-            return value.get_state().tolist()
-    return value
+def _variables(owner: object) -> dict[str, object]:
+    """Without Python's own entries, and without PyTorch's switch between training and testing."""
+    ignored = ("_abc_impl", "training") if isinstance(owner, type | nn.Module) else ()
+    return {
+        name: value
+        for name, value in getattr(owner, "__dict__", {}).items()
+        if name not in ignored
+        and (not name.startswith("__") or not name.endswith("__") or type(value) is FunctionType)
+    }
+
+
+def _module_of(value: object) -> object:
+    return getattr(value, "__module__", None)
+
+
+def _is_built_in(layer: nn.Module) -> bool:
+    return type(layer).__module__.startswith("ray_imitation.")

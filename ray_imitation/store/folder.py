@@ -14,7 +14,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from ray_imitation.errors import InputError
-from ray_imitation.platforms import refuse_windows
+from ray_imitation.machine import refuse_windows
 from ray_imitation.store.files import create_folder, replace_file
 from ray_imitation.store.records import DamagedError, Files, Record, read_record, seal, unseal
 

@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
-from ray_imitation.display import Display
 from ray_imitation.spec.trials import TrialSpec
 from ray_imitation.store.plan import Plan
 from ray_imitation.subprocesses import Child
+from ray_imitation.terminal import Display
 from ray_imitation.tracking.connection import environment_for
 from ray_imitation.tracking.protocol import (
     NOTHING_LOST,

@@ -1,6 +1,5 @@
 """A longer trial goes on from a shorter one, and ends as a straight run does."""
 
-import shutil
 from dataclasses import replace
 
 import pytest
@@ -11,7 +10,6 @@ from ray_imitation.planning.planner import Planner
 from ray_imitation.store.folder import Store
 from ray_imitation.store.records import CURVES, OUTPUTS, STATE, WEIGHTS
 from tests.execution.test_scheduler import STUDY, TINY, schedule
-from tests.support import troubles
 from tests.support.trials import expert_job, finish, imitation_job, smoke_with
 
 JOBS = {
@@ -39,15 +37,6 @@ def test_it_ends_the_same_whether_or_not_an_evaluation_was_due(kind, checkpoint_
         finish(replace(JOBS[kind](16), checkpoint=state)) for state in (short[STATE], None)
     )
     assert [continued[name] == straight[name] for name in (CURVES, OUTPUTS, WEIGHTS)] == [True] * 3
-
-
-@pytest.mark.parametrize(("objective", "is_kept"), [("paced", True), ("annealed", False)])
-def test_nothing_goes_on_from_a_plug_in_that_counts_in_python(
-    tmp_path, monkeypatch, objective, is_kept
-):
-    shutil.copy(troubles.__file__, tmp_path)
-    monkeypatch.chdir(tmp_path)
-    assert (STATE in finish(imitation_job({"objective": f"troubles:{objective}"}))) == is_kept
 
 
 @pytest.mark.sweep

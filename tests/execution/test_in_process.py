@@ -15,9 +15,11 @@ from click.testing import CliRunner
 
 from ray_imitation import InputError, run_sweep
 from ray_imitation.cli import group
-from ray_imitation.display import Display
-from ray_imitation.execution.in_process import in_process
 from ray_imitation.execution.options import Options
+from ray_imitation.execution.protocol import Unit
+from ray_imitation.execution.worker import in_process
+from ray_imitation.kernels.vectors import HAS_BFLOAT16
+from ray_imitation.terminal import Display
 from tests.support.observations import records
 from tests.support.processes import PROGRAM
 from tests.support.trials import expert_job
@@ -108,19 +110,32 @@ def test_the_caller_is_left_as_it_was_and_trials_share_no_python_state(launcher)
 def test_ctrl_c_in_a_finalizer_is_not_lost():
     with in_process(Options(in_process=True)) as workers:
         workers.receive(0)
-        workers.send((expert_job(),))
+        workers.send(Unit((expert_job(),)))
         weakref.finalize(set(), signal.default_int_handler, signal.SIGINT, None)
         with pytest.raises(KeyboardInterrupt):
             workers.receive(0)
 
 
-@pytest.mark.sweep
-def test_reduced_precision_says_when_it_cannot_be_had(launcher):
-    settings = ["training.precision=reduced", "agents.hidden_size=15", "experts.epochs=2"]
-    flags = [word for each in settings for word in ("--set", each)]
-    done = launcher.run("sweep", "smoke", "--in-process", "--tracking-uri", "none", *flags)
-    assert done.stderr.count("Some trials train in full precision") == 1
-    assert {record["provenance"]["precision"] for record in records(launcher.out)} == {"full"}
+@pytest.mark.parametrize(
+    ("setting", "flags", "cause"),
+    [
+        ("agents.hidden_size=15", {}, "its hidden size is odd"),
+        ("agents.use=lstm", {}, "its agents are not GRUs"),
+        ("agents.use=gru", {"backend": "reference"}, "--backend is reference"),
+        ("agents.use=gru", {"gpus_per_trial": 1}, "asks for a GPU"),
+        pytest.param(
+            "agents.use=gru",
+            {},
+            "this computer has no",
+            marks=pytest.mark.skipif(HAS_BFLOAT16, reason="this processor has bfloat16"),
+        ),
+    ],
+)
+def test_reduced_precision_is_refused_where_it_cannot_be_had(tmp_path, setting, flags, cause):
+    overrides = ["training.precision=[full, reduced]", setting]
+    with pytest.raises(InputError, match=cause):
+        run_sweep("smoke", tmp_path, overrides=overrides, **flags)
+    assert not list(tmp_path.iterdir())
 
 
 def test_an_address_is_refused():

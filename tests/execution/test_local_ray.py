@@ -44,13 +44,14 @@ def test_a_local_sweep_keeps_to_loopback_and_to_its_folders(launcher):
     assert done.descendants() == []
 
 
-def test_trials_share_logical_gpus(launcher):
-    sweep = launcher.write_sweep(studies={"selection": None, "ease": None}, experts={"epochs": 900})
-    flags = ["--gpus-per-trial", "0.5", "--cpus-per-trial", "0.25", "--tracking-uri", "none"]
-    cards = {"RAY_OVERRIDE_RESOURCES": '{"GPU": 2}', "CUDA_VISIBLE_DEVICES": None}
-    done = launcher.run("sweep", sweep, *flags, **cards)
-    assert "Running up to 4 at once" in done.stderr
-    assert {record["provenance"]["assigned_gpu"] for record in records(launcher.out)} == {"0", "1"}
+def test_trials_share_logical_gpus_and_use_the_spare_cores(launcher):
+    experts = {"count": 40, "epochs": 20}
+    sweep = launcher.write_sweep(studies={"selection": None, "ease": None}, experts=experts)
+    flags = ["--gpus-per-trial", "0.5", "--spare-cores", "--tracking-uri", "none"]
+    node = {"RAY_OVERRIDE_RESOURCES": '{"GPU": 1, "CPU": 3}', "CUDA_VISIBLE_DEVICES": None}
+    done = launcher.run("sweep", sweep, *flags, **node)
+    assert "1 on each worker with 1 CPU and 0.5 GPU, and 1 on the spare cores" in done.stderr
+    assert {record["provenance"]["assigned_gpu"] for record in records(launcher.out)} == {"0", None}
 
 
 def test_a_gpu_that_does_not_work_leaves_the_sweep_all_the_cores(launcher):
@@ -58,7 +59,7 @@ def test_a_gpu_that_does_not_work_leaves_the_sweep_all_the_cores(launcher):
     as_on_a_mac = {"RAY_OVERRIDE_RESOURCES": '{"GPU": 1, "CPU": 2}', "CUDA_VISIBLE_DEVICES": "99"}
     done = launcher.run("sweep", sweep, "--tracking-uri", "none", **as_on_a_mac)
     assert re.search(r"No GPU can be used \(.+\), so trials run on the cores", done.stderr)
-    assert "Running up to 2 at once, each with 1 CPU and 0 GPU" in done.stderr
+    assert "Running up to 2 at once, each with 1 CPU." in done.stderr
 
 
 def test_trials_on_one_card_survive_a_neighbour_that_kills_their_worker(smoke_run, launcher):

@@ -4,10 +4,9 @@ from collections import Counter, deque
 
 import pytest
 
-from ray_imitation.display import Display
 from ray_imitation.errors import InputError, SweepError
+from ray_imitation.execution.forecast import Forecast
 from ray_imitation.execution.options import Options
-from ray_imitation.execution.progress import Forecast
 from ray_imitation.execution.protocol import (
     Capacity,
     Failed,
@@ -21,6 +20,7 @@ from ray_imitation.execution.scheduler import Scheduler
 from ray_imitation.execution.trial_run import TrialRun
 from ray_imitation.planning.planner import Planner
 from ray_imitation.store.folder import Store
+from ray_imitation.terminal import Display
 from ray_imitation.tracking.client import tracking
 from tests.support.trials import smoke_with
 
@@ -35,10 +35,10 @@ class Scripted:
 
     def __init__(self, mishap):
         self.mishap, self.attempts = mishap, Counter()
-        self.events = deque([iter([Capacity(1, 1, 0, "")])])
+        self.events = deque([iter([Capacity(cpu_workers=1)])])
 
-    def send(self, jobs):
-        (job,) = jobs
+    def send(self, unit):
+        (job,) = unit.jobs
         self.attempts[job.spec.label] += 1
         self.events.append(self._run(job, self.attempts[job.spec.label]))
 
@@ -122,14 +122,16 @@ def test_a_refusal_ends_the_sweep_and_keeps_the_checkpoints(tmp_path, bad_input,
     assert schedule(tmp_path)[0].epochs_trained == 2 + 6 + 2
 
 
-def test_the_forecast_follows_the_pace_so_far():
+def test_the_forecast_follows_the_measured_speed_of_cores_and_gpus():
     forecast = Forecast()
     forecast.unplanned = 70
-    for added in (("a", 9), ("b", 40), ("continued", 400, 0.75), ("failed", 50)):
-        forecast.add(*added)
-    forecast.close("a", seconds=19)
+    for trial, cost in {"a": 30, "b": 100, "failed": 50}.items():
+        forecast.set_left(trial, cost)
     forecast.close("failed")
-    forecast.advance(Progress("b", epoch=25, seconds=20, points=[]), epochs=100)
-    # Work modelled at 20 s took 40. Of the 200 left, the begun trial has 30.
-    assert forecast.left(slots=2) == pytest.approx((200, 20 / 220))
-    assert forecast.left(slots=100)[0] == pytest.approx(60)
+    forecast.add_work(11, seconds=None, on_gpu=False)  # with the worker's start-up
+    forecast.add_work(19, seconds=39, on_gpu=False)
+    forecast.add_work(20, seconds=9, on_gpu=True)
+    # With the first guesses, a core gets through 20 in 40 s, and a GPU 50 in 10 s. 200 are left.
+    assert forecast.left(Capacity(cpu_workers=1)) == pytest.approx((400, 50 / 250))
+    assert forecast.left(Capacity(cpu_workers=100))[0] == pytest.approx(200)
+    assert forecast.left(Capacity(cpu_workers=6, gpu_workers=1))[0] == pytest.approx(25)

@@ -1,7 +1,10 @@
 """Small trials, run in this process."""
 
+import json
+
 import numpy as np
 import pytest
+import safetensors.torch
 import torch
 
 from ray_imitation.execution.protocol import Finished, Job
@@ -9,6 +12,7 @@ from ray_imitation.execution.trial_run import TrialRun
 from ray_imitation.game.world import Language, training_objects
 from ray_imitation.kernels.backends import start_trainer
 from ray_imitation.spec.grid import load_sweep
+from ray_imitation.store.states import FACTS, split_state
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 DEVICES = ["cpu", pytest.param("cuda", marks=needs_gpu)]
@@ -60,3 +64,14 @@ def finish(job, has_gpu=False):
     while not isinstance(report := run.advance(60), Finished):
         pass
     return report.files
+
+
+def provenance_of(files):
+    return json.loads(files["record.json"])["provenance"]
+
+
+def with_facts(state, **changes):
+    facts, content = split_state(state)
+    return safetensors.torch.save(
+        safetensors.torch.load(content), {FACTS: json.dumps(facts | changes)}
+    )
