@@ -42,7 +42,7 @@ def main() -> None:
         choose_torch(re.findall(r"^torch==(\S+)", constraints, re.MULTILINE)[0], build)
     if not is_current or not STAMP.exists():
         say("Installing into .venv, which takes some minutes the first time")
-        if not pip("--constraint", "constraints.txt", "--editable", ".[dev]"):
+        if not pip("--constraint", "constraints.txt", "--editable", ".[dev,images]"):
             sys.exit("The installation failed; pip says why above.")
         STAMP.write_text(wanted)
 

@@ -9,11 +9,11 @@ import numpy as np
 import torch
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from ray_imitation.display import Display
 from ray_imitation.errors import InputError
 from ray_imitation.metrics.messages import natural_order
 from ray_imitation.tabular.features import MAX_NUMBERS
 from ray_imitation.tabular.names import listed
+from ray_imitation.terminal import Display
 
 BATCH_SIZE = 16
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "TIFF", "WEBP", "AVIF", "PPM")

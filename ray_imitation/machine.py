@@ -39,7 +39,7 @@ def usable_cores() -> int:
 
 
 def cache_folder() -> Path:
-    """The only folder outside the results that the package writes to. It is safe to delete."""
+    """The only folder outside the results that a sweep writes to. It is safe to delete."""
     return user_cache_path("ray-imitation")
 
 

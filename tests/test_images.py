@@ -8,10 +8,10 @@ from click.testing import CliRunner
 from PIL import Image, ImageDraw
 
 from ray_imitation.cli.embed import DEFAULT_MODEL, command
-from ray_imitation.display import Display
 from ray_imitation.errors import InputError
 from ray_imitation.images import find_images, folder_labels, load_model, read_image
 from ray_imitation.tabular.features import read_features
+from ray_imitation.terminal import Display
 
 needs_the_extra = pytest.mark.skipif(not find_spec("transformers"), reason="needs `[images]`")
 RAMP = np.arange(0, 240, 10, dtype=np.uint8).reshape(4, 6)

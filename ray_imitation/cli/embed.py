@@ -36,9 +36,9 @@ def command(folder: Path, out: Path, model: str) -> None:
 
     import numpy as np
 
-    from ray_imitation.display import Display
     from ray_imitation.images import embed_folder
     from ray_imitation.store.files import replace_file
+    from ray_imitation.terminal import Display
 
     with Display() as display:
         arrays = embed_folder(folder, os.path.expanduser(model), display)  # noqa: PTH111
