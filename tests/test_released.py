@@ -51,7 +51,6 @@ IMPORTS = {
     ".analysis.tables.trends": "spread_slopes skew_correlations",
     ".analysis.published": "ACCURACY EASE_CORRELATIONS EXPERT_CORRELATIONS",
     ".analysis.intervals": "Estimate",
-    ".analysis.report": "write_report",
     ".analysis.results": "Results",
     ".analysis.units": "build_units",
     ".analysis.wording": "with_interval",

@@ -1,30 +1,33 @@
-"""What goes into a sweep's folder under OUT/reports: the report, and the experts' languages."""
+"""Put together a sweep's report, and write it to its folder under OUT/reports."""
 
-import re
-from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
-import pandas as pd
-
+from ray_imitation.analysis.answer import answer, chance_levels, games, question, seen_experts
 from ray_imitation.analysis.claims import decide_claims
 from ray_imitation.analysis.claims.caveats import caveats, remarks
 from ray_imitation.analysis.figures import FIGURES
 from ray_imitation.analysis.questions.plots import sweep_plots
-from ray_imitation.analysis.questions.table import contrasts_table, sentence, sweep_contrasts
-from ray_imitation.analysis.report.samples import sample_messages
+from ray_imitation.analysis.questions.table import contrasts_table, sweep_contrasts
+from ray_imitation.analysis.report.plot import Plot
+from ray_imitation.analysis.report.settings import settings_table
+from ray_imitation.analysis.report.table import Table
 from ray_imitation.analysis.report.write import Report, write_folder
 from ray_imitation.analysis.results.frames import Results
-from ray_imitation.analysis.results.loading import results_of, spaced
+from ray_imitation.analysis.results.loading import results_of
 from ray_imitation.analysis.tables import build_tables
 from ray_imitation.analysis.units import build_units
-from ray_imitation.game.world import training_objects
 from ray_imitation.store.folder import Store
-from ray_imitation.store.plan import Plan, teacher_record
+from ray_imitation.store.plan import Plan
+
+Captioned = TypeVar("Captioned", Table, Plot)
 
 
 def publish(plan: Plan, store: Store) -> tuple[Results, Path]:
-    results, folder = results_of(plan, store), store.out / "reports" / plan.name
-    return results, write_folder(assemble(results), folder, _languages(plan, store))
+    results = results_of(plan, store)
+    report = assemble(results, settings_table(plan, store))
+    return results, write_folder(report, store.out / "reports" / plan.name)
 
 
 def write_report(results: Results, folder: Path) -> Path:
@@ -32,35 +35,38 @@ def write_report(results: Results, folder: Path) -> Path:
     return write_folder(assemble(results), folder)
 
 
-def assemble(results: Results) -> Report:
+def assemble(results: Results, settings: Table | None = None) -> Report:
     units = build_units(results)
     decisions, warnings = decide_claims(units), caveats(units)
     (contrasts, faults), (plots, plot_faults) = sweep_contrasts(results), sweep_plots(results)
+    tables = {"contrasts": contrasts_table(contrasts)} | build_tables(units, decisions)
+    plots |= {name: build(units) for name, build in FIGURES.items() if name not in plots}
+    chance = chance_levels(results)
+    # That the settings are not the paper's bears on its claims, and not on a user's own study.
+    on_claims = [caveat for caveat in warnings if "the paper's" in caveat.headline]
+    warnings = [caveat for caveat in warnings if caveat not in on_claims]
     return Report(
         results,
-        {"contrasts": contrasts_table(contrasts)} | build_tables(units, decisions),
-        plots | {name: build(units) for name, build in FIGURES.items() if name not in plots},
+        {name: _with_chance(table, chance) for name, table in tables.items() if table}
+        | ({"settings": settings} if settings else {}),
+        {name: _with_chance(plot, chance) for name, plot in plots.items() if plot},
         [caveat.headline for caveat in warnings],
         {
-            "caveats": warnings,
+            "answer": answer(results, contrasts, decisions),
+            "games": [*games(results), chance],
+            "caveats": [*filter(None, [seen_experts(results)]), *warnings],
+            "on_claims": on_claims,
             "faults": faults + plot_faults,
             "remarks": remarks(units),
-            "contrasts": [(sentence(row), row.get("notes", "")) for row in contrasts],
+            "contrasts": contrasts,
+            "questions": {name: question(each) for name, each in results.info.contrasts.items()},
             "decisions": decisions,
-            "samples": sample_messages(units),
         },
     )
 
 
-def _languages(plan: Plan, store: Store) -> Iterator[tuple[str, pd.DataFrame]]:
-    written: set[str] = set()
-    for expert in plan.experts:
-        if record := teacher_record(store, expert.trial, expert.language):
-            objects = training_objects(record.spec.world)
-            table = pd.DataFrame(objects).rename(columns=lambda at: f"attribute_{at + 1}")
-            table["message"] = [spaced(message) for message in record.outputs()["message"]]
-            stem = re.sub(r"[^\w@=.-]+", "_", expert.name)[:60]
-            if stem.casefold() in written:
-                stem = f"{stem}-{len(written)}"
-            written.add(stem.casefold())
-            yield stem, table
+def _with_chance(shown: Captioned, chance: str) -> Captioned:
+    """A table or a figure is copied without the page around it, so its caption must say this."""
+    if "accuracy" not in " ".join([shown.title, shown.caption, *shown.texts()]):
+        return shown
+    return replace(shown, caption=f"{shown.caption} {chance}".strip())

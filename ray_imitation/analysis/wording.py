@@ -1,11 +1,17 @@
 """Numbers and column names as a reader sees them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from math import isfinite
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
 
 from ray_imitation.analysis.results.statistics import STATISTICS
 from ray_imitation.analysis.stats.intervals import Estimate
+
+T = TypeVar("T")
 
 MISSING = "–"
 _NAMES = {
@@ -23,7 +29,20 @@ _NAMES = {
     "partial": "partial ρ",
     "sender": "Sender",
     "receiver": "Receiver",
+    "vocab_size": "vocabulary",
+    "rank_by": "ranked by",
+    "expert_set": "experts",
 }
+# The values of these columns are clear without the column's name.
+_SELF_EXPLAINING = ("role", "objective", "condition", "study", "game", "channel")
+_VALUE_NAMES = {"gumbel_softmax": "Gumbel-softmax", "sender": "Sender", "receiver": "Receiver"}
+# The folders of a path that starts at the root, at a home folder or above the present folder.
+_FOLDERS = re.compile(r"""(?<![^\s='"(])(?:~\w*|\.\.)?(?:/[^/\n:'"]*[^/\s:'"])+/(?=[^\s'"])""")
+
+
+def without_folders(text: T) -> T | str:
+    """A report names files but not their folders, which may hold a user's or a host's name."""
+    return _FOLDERS.sub("", text) if type(text) is str else text
 
 
 def number(value: float | None, digits: int = 2) -> str:
@@ -43,12 +62,52 @@ def legible(estimate: Estimate) -> str:
     return with_interval(estimate, digits=3 if 0 < largest < 0.005 else 2)
 
 
+def estimate_text(estimate: Estimate, over: str) -> str:
+    """For a sentence: "0.30 (95% interval 0.27 to 0.32, over 5 mixtures)"."""
+    value, _, interval = legible(estimate).removesuffix("]").partition(" [")
+    bounds = f"95% interval {interval.replace(', ', ' to ')}, " if interval else ""
+    return f"{value} ({bounds}over {over})"
+
+
 def name_of(column: str) -> str:
     if threshold := re.fullmatch(r"t(\d[\d.]*)", column):
         return f"T at {threshold[1]}%"
     return ({each.name: each.label for each in STATISTICS} | _NAMES).get(
         column, column.replace("_", " ")
     )
+
+
+def value_text(value: object) -> str:
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    if pd.isna(value) is True or value == "":
+        return "none"
+    return f"{value:.12g}" if isinstance(value, float) else _VALUE_NAMES.get(str(value), str(value))
+
+
+def setting_label(setting: Mapping[str, object]) -> str:
+    """As in "Sender, k = 2, vocabulary 6, 120 epochs". A list stands for any of its values."""
+    parts = []
+    for column, value in setting.items():
+        text = " or ".join(map(value_text, value if isinstance(value, list) else [value]))
+        name = name_of(column)
+        if column in ("variant", "objective_options", "expert_set"):
+            # These hold several settings, as in "vocab_size=6, shuffle=True".
+            parts.append(re.sub(r"(\w+)=([^,]*)", _written_setting, text) if value else "")
+        elif column in _SELF_EXPLAINING:
+            parts.append(text)
+        elif column == "epochs":
+            parts.append(f"{text} epochs")
+        elif text in ("yes", "no", "none"):
+            parts.append(name if text == "yes" else f"no {name}")
+        else:
+            parts.append(f"{name} = {text}" if len(name) == 1 else f"{name} {text}")
+    return ", ".join(dict.fromkeys(", ".join(filter(None, parts)).split(", ")))
+
+
+def _written_setting(match: re.Match[str]) -> str:
+    flags = {"true": True, "false": False}
+    return setting_label({match[1]: flags.get(match[2].lower(), match[2])})
 
 
 def accuracy_name(column: str) -> str:

@@ -8,6 +8,7 @@ from math import nan
 import numpy as np
 import pandas as pd
 import pytest
+from jinja2 import UndefinedError
 from matplotlib.image import imread
 
 from ray_imitation.analysis.claims import decide_claims
@@ -62,7 +63,7 @@ def small(count=4, ks=(2,), objectives=BOTH, experts=None, values=None, **column
 
 
 def without_curves(results):
-    return replace(results, curves=results.curves[:0], samples=results.samples[:0])
+    return replace(results, curves=results.curves[:0])
 
 
 NO_ACCURACY = {name: nan for name in EXPERT_COLUMNS if name.endswith(("accuracy", "size"))}
@@ -150,7 +151,7 @@ def test_the_page_and_each_table_say_when_the_world_differs_or_trials_are_missin
     ):
         assert expected in text
     caption = (tmp_path / "tables/table_a2.tex").read_text("utf-8")
-    assert "unfinished" in caption and "not the paper's world" in caption
+    assert "unfinished" in caption
 
 
 @pytest.mark.parametrize("name", ODD_SWEEPS)
@@ -175,8 +176,8 @@ def test_a_new_report_removes_only_what_an_earlier_one_left(tmp_path):
 def test_a_failure_leaves_the_earlier_report_whole(tmp_path):
     results = Sweep().results()
     before = write_report(results, tmp_path).read_bytes()
-    with pytest.raises(KeyError):
-        write_report(replace(small(ks=()).results(), samples=pd.DataFrame()), tmp_path)
+    with pytest.raises(UndefinedError):  # in the page, after the figures and tables are written
+        write_folder(replace(assemble(small(ks=()).results()), context={}), tmp_path)
     assert (tmp_path / "report.html").read_bytes() == before
     assert {path.name for path in tmp_path.iterdir()} == {
         "report.html",
@@ -228,14 +229,6 @@ def test_findings_fit_a_terminal_and_give_untested_claims_one_line():
     for table in tables:
         widths = [max(len(name), *map(len, table[name])) for name in table]
         assert sum(widths) + 3 * len(widths) + 1 <= 80
-
-
-def test_only_languages_that_an_earlier_report_wrote_are_removed(tmp_path):
-    report, language = assemble(Sweep().results()), pd.DataFrame({"message": ["1 2"]})
-    write_folder(report, tmp_path, [("e00", language), ("e01", language)])
-    (tmp_path / "languages/mine.csv").write_text("message\n")
-    write_folder(report, tmp_path, [("e00", language)])
-    assert {path.name for path in (tmp_path / "languages").iterdir()} == {"e00.csv", "mine.csv"}
 
 
 def test_the_analysis_imports_nothing_heavy():

@@ -16,14 +16,13 @@ pytestmark = pytest.mark.skipif(
     reason="pdflatex or booktabs is absent",
 )
 
-LINE_WIDTH = 345  # points, in a 10-point article
-WIDE = pd.DataFrame({f"column {number}": [0.5] for number in range(20)})
-
 
 def typeset(folder, body, packages):
+    """On a page with the sizes of the ACL's style."""
     (folder / "paper.tex").write_text(
-        rf"\documentclass{{article}}\usepackage{{{packages}}}"
-        f"\\begin{{document}}\n{body}\n\\end{{document}}\n"
+        rf"\documentclass[11pt,a4paper,twocolumn]{{article}}\usepackage{{{packages}}}"
+        r"\setlength{\textwidth}{16cm}\setlength{\textheight}{24.7cm}\setlength{\columnsep}{6mm}"
+        f"\\begin{{document}}\nText.\n{body}\n\\end{{document}}\n"
     )
     command = ["pdflatex", "-halt-on-error", "-draftmode", "-no-shell-escape", "paper.tex"]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
@@ -31,22 +30,24 @@ def typeset(folder, body, packages):
     return done.stdout
 
 
-def width(folder, frame, packages):
-    body = f"\\setbox0\\hbox{{{to_latex(frame)}\\unskip}}\\typeout{{width=\\the\\wd0}}"
-    return float(re.search(r"width=([\d.]+)pt", typeset(folder, body, packages))[1])
+def test_tables_fit_a_two_column_page_without_being_shrunk(tmp_path):
+    interval, words = "−0.123 [−0.456, 0.789]", "imitators prefer the regular language " * 4
+    tables = [
+        pd.DataFrame({"vocabulary": ["6"], "difference in late selection": interval}),
+        pd.DataFrame({name: [interval] for name in "abc"}),
+        pd.DataFrame({"claim": [words] * 40, "estimate": interval}),
+    ]
+    narrow, wide, long = texts = [to_latex(table, "A caption", "tab:a") for table in tables]
+    assert r"\begin{table}" in narrow and r"\begin{table*}" in wide
+    assert long.count("Continued") == 1
+    log = typeset(tmp_path, "".join(texts), "times,booktabs")
+    assert "Overfull" not in log and "too large" not in log
 
 
-def test_a_wide_table_shrinks_to_the_line(tmp_path):
-    assert width(tmp_path, WIDE, "booktabs") > 2 * LINE_WIDTH
-    assert width(tmp_path, WIDE, "booktabs,graphicx") == pytest.approx(LINE_WIDTH, abs=0.1)
-    assert "Overfull" not in typeset(tmp_path, to_latex(WIDE, caption="Wide"), "booktabs,graphicx")
-
-
-def test_a_narrow_table_keeps_its_size(tmp_path):
-    narrow = WIDE.iloc[:, :2]
-    natural = width(tmp_path, narrow, "booktabs")
-    assert natural < LINE_WIDTH / 2
-    assert width(tmp_path, narrow, "booktabs,graphicx") == pytest.approx(natural, abs=0.1)
+def test_a_table_of_too_many_columns_shrinks_to_the_page(tmp_path):
+    table = to_latex(pd.DataFrame({f"column {at}": ["0.500"] for at in range(20)}), "Wide", "a")
+    assert "Overfull" in typeset(tmp_path, table, "booktabs")
+    assert "Overfull" not in typeset(tmp_path, table, "booktabs,graphicx")
 
 
 @pytest.mark.parametrize("packages", ["booktabs", "booktabs,graphicx"])
@@ -54,6 +55,6 @@ def test_any_text_compiles(tmp_path, packages):
     latin_and_greek = "".join(map(chr, range(0xA0, 0x400)))
     signs = "".join(map(chr, range(0x2000, 0x2300)))
     texts = [*string.punctuation, r"\end{tabular}", *re.findall(".{64}", latin_and_greek + signs)]
-    table = to_latex(pd.DataFrame({"50% #1": texts}), caption=string.punctuation)
+    table = to_latex(pd.DataFrame({"50% #1": texts}), string.punctuation, "a")
     typeset(tmp_path, table, packages)
     assert "Missing character" not in (tmp_path / "paper.log").read_text(errors="replace")

@@ -8,9 +8,8 @@ import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
-from ray_imitation.tabular.latex import escape_latex
 from ray_imitation.tabular.scores import read_scores
-from ray_imitation.tabular.writing import to_markdown, write_csv, write_table
+from ray_imitation.tabular.writing import escape_latex, to_markdown, write_csv, write_table
 
 FORMULAS = ["=1+1", "+A1", "-A1", "@SUM(A1)", " =1", "\t=1", "a;=1", "a\t=1"]
 
@@ -55,15 +54,15 @@ def test_latex_escapes(text, escaped):
 
 def test_a_table_in_three_formats(tmp_path):
     frame = pd.DataFrame({"name": ["a_1", "b"], "value": [-0.00012, None]})
-    write_table(frame, tmp_path / "a.1", caption="Top 5%")
+    shown = pd.DataFrame({"name": ["a_1", "b"], "value": ["0.00 [−0.1, 0.1]", "–"]})
+    write_table(frame, tmp_path / "a.1", "Top 5%", shown)
     assert (tmp_path / "a.1.csv").read_text() == "name,value\na_1,-0.00012\nb,\n"
     assert (tmp_path / "a.1.md").read_text(encoding="utf-8") == (
-        "Top 5%\n\n| name | value |\n| :--- | ---: |\n| a_1 | 0.000 |\n| b | – |\n"
+        "Top 5%\n\n| name | value |\n| :--- | ---: |\n| a_1 | 0.00 \\[−0.1, 0.1\\] |\n| b | – |\n"
     )
     lines = (tmp_path / "a.1.tex").read_text().splitlines()
     assert {
-        r"\caption{Top 5\%}",
-        r"\label{tab:a.1}",
-        r"a\_1 & $0.000$ \\",
+        r"\caption{Top 5\%}\label{tab:a.1}",
+        r"\begin{tabular}{lr}",
         r"b & {\textendash} \\",
     } <= set(lines)

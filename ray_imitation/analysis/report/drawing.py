@@ -9,16 +9,22 @@ from typing import Any
 
 import matplotlib.style
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import QuadMesh
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import ScaledTranslation
 from numpy.typing import NDArray
+from scipy.interpolate import make_interp_spline
 
 from ray_imitation.analysis.report.plot import Panel, Plot, Series, Strip
+from ray_imitation.analysis.wording import without_folders
 
 # Inches: a column and the whole line of a two-column paper in the ACL's style.
-COLUMN_WIDTH, LINE_WIDTH, STRIP_HEIGHT = 3.03, 6.3, 2.4
+COLUMN_WIDTH, LINE_WIDTH, PAGE_HEIGHT = 3.03, 6.3, 8.6
+STRIP_HEIGHT, LEAST_STRIP_HEIGHT = 2.4, 1.7
+DODGE = 3.5 / 72  # inches between the error bars of two lines at one x
 CHARACTERS_PER_INCH = 13
 # A shorter axis would make 0.9999 look far from 1.
 LEAST_Y_SPAN = 0.1
@@ -51,15 +57,27 @@ def save_plot(plot: Plot, stem: Path) -> None:
 
 
 def draw(plot: Plot) -> Figure:
-    narrow = all(len(row.panels) == 1 and len(row.panels[0].categories) <= 4 for row in plot.rows)
-    width = COLUMN_WIDTH if narrow else LINE_WIDTH
+    width = COLUMN_WIDTH if all(map(_fits_a_column, plot.rows)) else LINE_WIDTH
+    height = np.clip(PAGE_HEIGHT / len(plot.rows), LEAST_STRIP_HEIGHT, STRIP_HEIGHT)
+    heights = [
+        0.75 + 0.28 * len(first.categories) if _is_horizontal(first := row.panels[0]) else height
+        for row in plot.rows
+    ]
     with _styled():
-        figure = Figure(figsize=(width, STRIP_HEIGHT * len(plot.rows)), layout="constrained")
-        for strip, (area,) in zip(
-            plot.rows, figure.subfigures(len(plot.rows), squeeze=False), strict=True
-        ):
+        figure = Figure(figsize=(width, sum(heights)), layout="constrained")
+        areas = figure.subfigures(len(heights), squeeze=False, height_ratios=heights)
+        for strip, (area,) in zip(plot.rows, areas, strict=True):
             _draw_strip(area, strip, width)
     return figure
+
+
+def _is_horizontal(panel: Panel) -> bool:
+    return any(series.kind == "estimates" for series in panel.series)
+
+
+def _fits_a_column(strip: Strip) -> bool:
+    first, *others = strip.panels
+    return not others and (len(first.categories) <= 4 or _is_horizontal(first))
 
 
 @contextmanager
@@ -72,12 +90,18 @@ def _styled() -> Iterator[None]:
 
 def _draw_strip(area: SubFigure, strip: Strip, width: float) -> None:
     if strip.heading:
-        area.suptitle(_wrapped(strip.heading, width), x=0.01, ha="left", weight="bold", size=8)
+        area.suptitle(_wrapped(strip.heading, width), x=0.01, ha="left", size=8)
     (row,) = area.subplots(1, len(strip.panels), sharey=strip.share_y, squeeze=False)
     handles: dict[str, Any] = {}
     for axes, panel in zip(row, strip.panels, strict=True):
-        handles |= {series.label: _draw_series(axes, series) for series in panel.series}
+        lines = [series for series in panel.series if series.kind == "line"]
+        place = {id(series): at - (len(lines) - 1) / 2 for at, series in enumerate(lines)}
+        for series in panel.series:
+            handles[series.label] = _draw_series(axes, series, DODGE * place.get(id(series), 0))
         _label(axes, panel, 0.85 * width / len(row))
+        if lines and not panel.categories:
+            tested = np.unique(np.concatenate([np.asarray(each.x, float) for each in lines]))
+            _tick_at_each(axes, tested[np.isfinite(tested)], 0.75 * width / len(row))
     if matrices := [label for label, drawn in handles.items() if isinstance(drawn, QuadMesh)]:
         area.colorbar(handles[matrices[0]], ax=row, label=matrices[0])
         for axes in row:
@@ -108,31 +132,52 @@ def _draw_strip(area: SubFigure, strip: Strip, width: float) -> None:
 
 
 def _label(axes: Axes, panel: Panel, width: float) -> None:
+    guide = axes.axvline if _is_horizontal(panel) else axes.axhline
     for level, style in panel.guides:
-        axes.axhline(level, color=style.colour, linestyle=":", linewidth=0.9)
+        guide(level, color=style.colour, linestyle=":", linewidth=0.9)
     axes.set_title(_wrapped(panel.title, width), y=1)
     axes.set(xlabel=_wrapped(panel.x_label, width), ylabel=_wrapped(panel.y_label, 1.8))
     axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=True, min_n_ticks=3))
     axes.xaxis.set_major_locator(
         MaxNLocator(max(3, int(2 * width)), steps=[1, 2, 5, 10], integer=True, min_n_ticks=3)
     )
-    if names := [_wrapped(name, 1.8) for name in panel.categories]:
+    if _is_horizontal(panel):
+        axes.set_yticks(range(len(panel.categories)), [_wrapped(n, 1.4) for n in panel.categories])
+        axes.set_ylim(-0.6, len(panel.categories) - 0.4)
+        axes.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
+    elif names := [_wrapped(name, 1.8) for name in panel.categories]:
         crowded = max(map(len, names)) * len(names) > CHARACTERS_PER_INCH * width
         slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
         axes.set_xticks(range(len(names)), names, **(slant if crowded else {}))
         axes.set_xlim(-0.5, len(names) - 0.5)
 
 
-def _draw_series(axes: Axes, series: Series) -> Any:
+def _tick_at_each(axes: Axes, values: NDArray[np.float64], width: float) -> None:
+    """Values such as 0, 0.01, 0.1 and 1 are spaced evenly, since their labels would overlap."""
+    labels, places = [f"{value:g}".replace("-", "−") for value in values], np.arange(len(values))
+    fitting = max(2, int(CHARACTERS_PER_INCH * width / (1 + max(map(len, labels), default=0))))
+    if len(values) > 2 and np.diff(values).min() * fitting < np.ptp(values):
+        forward, back = make_interp_spline(values, places, 1), make_interp_spline(places, values, 1)
+        axes.set_xscale("function", functions=(forward, back))
+    every = len(values) // (fitting + 1) + 1
+    axes.set_xticks(values, [label * (at % every == 0) for at, label in enumerate(labels)])
+    axes.margins(x=0.1)
+
+
+def _draw_series(axes: Axes, series: Series, shift: float) -> Any:
+    """`shift` moves the marks sideways by that many inches, and leaves their data unchanged."""
     # Rounded, or an axis would stretch to show differences of 1e-17.
     x, y, style = np.asarray(series.x, float), np.asarray(series.y, float).round(12), series.style
+    marks: list[Artist] = []
     if series.bounds is not None:
         low, high = np.asarray(series.bounds, float)
         if series.kind == "curve":
             axes.fill_between(x, low, high, color=style.colour, alpha=0.2, linewidth=0)
+        elif series.kind == "estimates":
+            axes.hlines(y, low, high, color=style.colour, linewidth=1)
         else:
             colour = "#888888" if series.kind == "bars" else style.colour
-            axes.vlines(x, low, high, color=colour, linewidth=1, zorder=1.5)
+            marks.append(axes.vlines(x, low, high, color=colour, linewidth=1, zorder=1.5))
     if series.kind == "cells":
         (columns, across), (rows, up) = (_cell_edges(each) for each in (x, y))
         shades = np.full((len(rows) - 1, len(columns) - 1), np.nan)
@@ -143,8 +188,12 @@ def _draw_series(axes: Axes, series: Series) -> Any:
     if series.kind == "dots":
         return axes.plot(x, y, "o", markersize=2.6, mfc="white", mec="black", mew=0.5)[0]
     marker = "" if series.kind == "curve" else style.marker
-    dash = "none" if series.kind == "points" else style.dash
-    return axes.plot(x, y, color=style.colour, marker=marker, linestyle=dash)[0]
+    dash = style.dash if series.kind in ("line", "curve") else "none"
+    marks += axes.plot(x, y, color=style.colour, marker=marker, linestyle=dash)
+    for mark in marks if shift else ():
+        sideways = ScaledTranslation(shift, 0, axes.figure.dpi_scale_trans)
+        mark.set_transform(axes.transData + sideways)
+    return marks[-1]
 
 
 def _cell_edges(places: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
@@ -153,4 +202,5 @@ def _cell_edges(places: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArr
 
 
 def _wrapped(text: str, inches: float) -> str:
-    return textwrap.fill(text, int(CHARACTERS_PER_INCH * inches) + 4, max_lines=3, placeholder="…")
+    width = int(CHARACTERS_PER_INCH * inches) + 4
+    return textwrap.fill(without_folders(text), width, max_lines=3, placeholder="…")

@@ -12,8 +12,9 @@ MOST_PANELS = 24
 MOST_ROWS = 8
 PER_STRIP = 4
 
-# A line has markers, and a curve has none. Cells are the squares of a matrix.
-Kind = Literal["bars", "dots", "points", "line", "curve", "cells"]
+# A line has a marker at each tested value, and a curve has none. Cells are the squares of a matrix.
+# Estimates are points whose error bars are horizontal, with the panel's categories along y.
+Kind = Literal["bars", "dots", "points", "line", "curve", "cells", "estimates"]
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,9 @@ class Plot:
     title: str
     caption: str
     rows: Sequence[Strip]
+
+    def texts(self) -> list[str]:
+        return [f"{panel.x_label} {panel.y_label}" for row in self.rows for panel in row.panels]
 
 
 def strips(panels: Sequence[Panel], heading: str, legend_title: str = "") -> list[Strip]:

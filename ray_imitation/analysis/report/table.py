@@ -30,6 +30,9 @@ class Table:
     frame: pd.DataFrame  # at full precision
     display: pd.DataFrame  # as text
 
+    def texts(self) -> list[str]:
+        return [*self.display.columns, *self.display.to_numpy().flat]
+
     def __str__(self) -> str:
         return f"{self.title}\n\n{self.display.to_string(index=False)}\n\n{self.caption}\n"
 

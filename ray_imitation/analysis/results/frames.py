@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 from pydantic import JsonValue
 
+from ray_imitation.analysis.languages import Languages
 from ray_imitation.spec.questions import ContrastSection, PlotSection
 from ray_imitation.spec.sections import validated
 from ray_imitation.spec.trials import Scalar
@@ -108,6 +109,11 @@ class Results:
     members: pd.DataFrame = field(default_factory=pd.DataFrame)
     teachers: pd.DataFrame = field(default_factory=pd.DataFrame)
     cross_play: pd.DataFrame = field(default_factory=pd.DataFrame)
+    languages: Languages = field(default_factory=Languages)
+
+    def language(self, name: str) -> pd.DataFrame:
+        """Each training object and its message, by an expert's name or a trial's id."""
+        return self.languages.table(name)
 
     def contrast(
         self,

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ray_imitation.analysis.languages import Languages
 from ray_imitation.analysis.results import frames as results
 from ray_imitation.analysis.results.frames import option_columns
 from ray_imitation.analysis.results.outcomes import Outcomes
@@ -79,6 +80,7 @@ def results_of(plan: Plan, store: Store) -> results.Results:
         info,
         _frame(populations.rounds, [*results.ROUND_COLUMNS, *info.round_design, *ROUND_MEASURES]),
         *map(pd.DataFrame, (populations.members, populations.teachers, populations.cross_play)),
+        languages=Languages(plan, store),
     )
     return with_ease(frames)
 

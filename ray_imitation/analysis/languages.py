@@ -1,0 +1,103 @@
+"""The languages of a sweep's experts, imitator Senders and population members."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import pandas as pd
+
+from ray_imitation.errors import InputError, suggestion
+from ray_imitation.game.ending import END
+from ray_imitation.game.weights import Messages
+from ray_imitation.game.world import training_objects
+from ray_imitation.spec.trials import ImportSpec, Labels
+from ray_imitation.store.folder import Store
+from ray_imitation.store.plan import Plan, teacher_record
+from ray_imitation.store.records import Record
+from ray_imitation.store.status import done_records
+
+
+@dataclass(frozen=True)
+class Speaker:
+    """One Sender. Its tables have a row for each training object, in the user's own labels."""
+
+    record: Record
+    labels: Labels
+    member: int | None = None
+
+    @property
+    def end_symbol(self) -> bool:
+        spec = self.record.spec
+        return spec.end_symbol if isinstance(spec, ImportSpec) else spec.first_agent.end_symbol
+
+    def messages(self) -> Messages:
+        return self.record.outputs()["message" if self.member is None else f"message{self.member}"]
+
+    def attributes(self) -> pd.DataFrame:
+        codes = pd.DataFrame(training_objects(self.record.spec.world))
+        for at, values in enumerate(self.labels.values):
+            codes[at] = codes[at].map({code: label or code for code, label in enumerate(values)})
+        names = self.labels.attributes or [f"attribute_{at + 1}" for at in codes]
+        return codes.set_axis(list(names), axis=1)
+
+    def written(self, messages: Messages) -> list[str]:
+        """Beside the user's own symbols, a symbol that none of their files has is written as #7."""
+        own = {code: symbol for code, symbol in enumerate(self.labels.symbols) if symbol}
+        separator = self.labels.separator if own else " "
+        names = [
+            own.get(code, f"#{code}" if own else str(code)) for code in range(messages.max() + 1)
+        ]
+        rows = messages.tolist()
+        if own and self.end_symbol:
+            # An empty message keeps its end symbol, since a language file has no empty cell.
+            rows = [row[: row.index(END) or 1] if END in row else row for row in rows]
+        if not separator and any(code not in own for row in rows for code in row):
+            separator = " "
+        return [separator.join([names[code] for code in row]) for row in rows]
+
+    def table(self) -> pd.DataFrame:
+        table = self.attributes()
+        table.insert(table.shape[1], "message", self.written(self.messages()), True)
+        return table
+
+
+@dataclass(frozen=True)
+class Languages:
+    """Reads a language from the store when it is asked for."""
+
+    plan: Plan = field(default_factory=lambda: Plan(name=""))
+    store: Store | None = None
+
+    @cached_property
+    def speakers(self) -> dict[str, Speaker]:
+        """By an expert's name, an imitator's trial, or TRIAL-m0 for a population's first member."""
+        if self.store is None:
+            return {}
+        plan, done, found = self.plan, done_records(self.plan, self.store), {}
+        labels = {each.name: each.labels or Labels() for each in plan.expert_sets}
+        for expert in plan.experts:
+            if record := teacher_record(self.store, expert.trial, expert.language):
+                found[expert.name] = Speaker(record, labels[expert.expert_set])
+        for trial in plan.trials:
+            if trial.trial in done and trial.columns["role"] == "sender":
+                found[trial.trial] = Speaker(done[trial.trial], labels[trial.expert_set])
+        for population in plan.population_trials:
+            if record := done.get(population.trial):
+                for member in range(int(population.columns["size"] or 0)):
+                    speaker = Speaker(record, labels[population.expert_set], member)
+                    found[f"{record.id}-m{member}"] = speaker
+        return found
+
+    def table(self, name: str) -> pd.DataFrame:
+        """A population's trial gives all its members, which the column `member` tells apart."""
+        if name in self.speakers:
+            return self.speakers[name].table()
+        found = [each for each in self.speakers.values() if each.record.id == name]
+        if not found:
+            raise InputError(
+                f"'{name}' is neither an expert nor a finished trial with a Sender. "
+                + suggestion(name, self.speakers)
+            )
+        if found[0].member is None or len(found) == 1:
+            return found[0].table()
+        tables = [each.table().assign(member=each.member) for each in found]
+        return pd.concat(tables, ignore_index=True)

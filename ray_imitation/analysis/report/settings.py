@@ -1,0 +1,111 @@
+"""The table for a methods section: every setting, the versions, and the time used."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+import pandas as pd
+
+from ray_imitation.analysis.report.table import Table
+from ray_imitation.analysis.wording import counted, value_text
+from ray_imitation.spec.components import RULE, options_of
+from ray_imitation.spec.plugin_code import PluginCode
+from ray_imitation.spec.trials import Component
+from ray_imitation.store.folder import Store
+from ray_imitation.store.plan import Plan
+from ray_imitation.store.records import Record
+from ray_imitation.store.status import done_records
+
+# What a sweep file can say that is no column of the trials.
+_WRITTEN_ONLY = (
+    r"experts\.sources|studies\.[^.]+\.(mixtures\.|among|search|experts_from)|measures|exclude"
+)
+_OF_IMITATORS = ("topsim_sample", "teacher_forcing")
+_VERSIONS = ("ray_imitation", "python", "torch", "numba", "numpy")
+_MACHINE = ("processor", "device", "backend", "threads")
+
+Entries = Iterator[tuple[str, object]]  # by dotted key, as in a sweep file
+
+
+def settings_table(plan: Plan, store: Store) -> Table:
+    """The values are the planned trials', so they stay right if a default changes later."""
+    done, values = done_records(plan, store), defaultdict[str, dict[str, None]](dict)
+    for key, value in (*_settings(plan, done), *_provenance(list(done.values()))):
+        if value is not None and value != "":
+            values[key][value_text(value)] = None
+    frame = pd.DataFrame({"setting": [*values], "value": map(_listed, values.values())})
+    parts = frame["setting"].str.extract(r"((?:studies\.|populations\.)?[^.]+)\.?(.*)")
+    order = parts[0].map(list(parts[0]).index).sort_values(kind="stable").index
+    section, name = (parts[at][order].str.replace("_", " ") for at in (0, 1))
+    section = section.str.replace("studies.", "study ").str.replace("populations.", "population ")
+    display = pd.DataFrame(
+        {
+            "section": section.mask(section.duplicated(), ""),
+            "setting": name.str.replace(".", " ").str.replace("cpu", "CPU"),
+            "value": frame["value"][order],
+        }
+    )
+    caption = (
+        "Defaults are included, and a setting that varies has all its values. Imitators and "
+        "populations have the experts' agents and training, unless their section says otherwise."
+    )
+    return Table("Settings", caption, frame.loc[order], display)
+
+
+def _settings(plan: Plan, done: Mapping[str, Record]) -> Entries:
+    written = dict(_flattened("", plan.settings))
+    for expert_set in plan.expert_sets:
+        sections = {"world", "game", "channel", "agents", "training", "experts"}
+        yield from _flattened("", expert_set.model_dump(include=sections))
+    for trial in plan.trials:
+        settings: dict[str, object] = {**trial.columns, **trial.options, "objective_options": None}
+        if record := done.get(trial.trial):
+            settings |= {name: getattr(record.spec, name) for name in _OF_IMITATORS}
+        if probe := done.get(trial.probe or ""):
+            settings["probe.epochs"] = probe.trial_spec.epochs
+        yield from _flattened(f"studies.{trial.study}", settings)
+    for study, rule in dict.fromkeys((each.study, each.columns["rule"]) for each in plan.trials):
+        if rule in RULE.built_in:
+            defaults = options_of(RULE, Component(use=str(rule)), PluginCode())
+            keys = _flattened(f"studies.{study}.mixtures", defaults)
+            yield from (entry for entry in keys if entry[0] not in written)
+    for population in plan.population_trials:
+        yield from _flattened(f"populations.{population.study}", population.columns)
+        yield from _flattened(f"populations.{population.study}", population.options)
+    yield from (each for each in _flattened("", plan.settings) if re.match(_WRITTEN_ONLY, each[0]))
+    yield from _flattened("analysis", plan.analysis.model_dump())
+
+
+def _provenance(records: Sequence[Record]) -> Entries:
+    provenances = [record.provenance for record in records]
+    for section, names in (("versions", _VERSIONS), ("computation", _MACHINE)):
+        for name in names:
+            yield from ((f"{section}.{name}", getattr(each, name)) for each in provenances)
+    if cpu := [each.cpu_seconds for each in provenances if each.cpu_seconds is not None]:
+        yield "computation.cpu_time", _time_of(cpu)
+    if wall := [each.seconds for each in provenances if each.cpu_seconds is None]:
+        yield "computation.wall_time", f"{_time_of(wall)} whose CPU time was not recorded"
+
+
+def _time_of(seconds: Sequence[float]) -> str:
+    total = sum(seconds)
+    amount = f"{total / 3600:,.1f} hours" if total >= 3600 else f"{total:,.1f} seconds"
+    return f"{amount} for {counted(len(seconds), 'trial')}"
+
+
+def _flattened(key: str, value: object) -> Entries:
+    """A list gives its key once for each of its items."""
+    if isinstance(value, Mapping):
+        for name, item in value.items():
+            yield from _flattened(f"{key}.{name}".removeprefix("."), item)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _flattened(key, item)
+    else:
+        yield key, value
+
+
+def _listed(values: Collection[str]) -> str:
+    if len(values) > 4 and list(values) == list(map(str, range(len(values)))):
+        return f"0 to {len(values) - 1}"
+    return ", ".join(values)
