@@ -1,1 +1,1 @@
-"""MLflow as a mirror of the store, kept by a process of its own beside the driver."""
+"""Mirrors the store in MLflow. `client` runs in the driver, and the rest in its own process."""

@@ -1,10 +1,11 @@
-"""Runs in the driver: its handle on MLflow's process. Nothing here can fail a sweep."""
+"""The driver's side of tracking, and its messages to MLflow's process. It never fails a sweep."""
 
 import os
 import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
@@ -12,19 +13,47 @@ from ray_imitation.spec.trials import TrialSpec
 from ray_imitation.store.plan import Plan
 from ray_imitation.subprocesses import Child
 from ray_imitation.terminal import Display
-from ray_imitation.tracking.connection import environment_for
-from ray_imitation.tracking.protocol import (
-    NOTHING_LOST,
-    Destination,
-    Reply,
-    SweepEnded,
-    TrialEnded,
-    TrialProgress,
-    Update,
-)
 
-OFF = "none"
+NOTHING_LOST = "Results are safe in the store. Once MLflow works, the next run fills the gaps."
 _SILENCE_SECONDS = 90  # after which MLflow is taken to hang
+MLFLOW_SETTINGS = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+    "MLFLOW_DISABLE_AGENT_HINT": "1",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    # By default one call to a server that is down takes four minutes.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
+    "OPENBLAS_NUM_THREADS": "1",
+}
+
+
+@dataclass(frozen=True)
+class TrialProgress:
+    spec: TrialSpec
+    points: list[dict[str, float]]
+
+
+@dataclass(frozen=True)
+class TrialEnded:
+    spec: TrialSpec
+    failed: bool
+
+
+@dataclass(frozen=True)
+class SweepEnded:
+    report: Path
+
+
+Update = Plan | TrialProgress | TrialEnded | SweepEnded
+
+
+@dataclass(frozen=True)
+class Reply:
+    """Any reply also tells the driver that MLflow's process is not hung."""
+
+    warning: str = ""
+    is_last: bool = False
 
 
 class Tracker:
@@ -44,7 +73,7 @@ class Tracker:
         self._send(TrialEnded(spec, failed=True))
 
     def complete(self, report: Path) -> None:
-        """Wait until the mirror is whole, for as long as it makes headway."""
+        """Wait until MLflow has every result, for as long as it makes progress."""
         self._send(SweepEnded(report))
         deadline = time.monotonic() + _SILENCE_SECONDS
         while self._child and time.monotonic() < deadline:
@@ -77,18 +106,17 @@ def tracking(
     uri: str | None, out: Path, display: Display, experiment: str | None = None
 ) -> Iterator[Tracker]:
     replies: SimpleQueue[Reply] = SimpleQueue()
-    if uri == OFF:
+    if uri == "none":
         yield Tracker(None, replies, display)
         return
     ended = Reply(f"the process that updates MLflow stopped. {NOTHING_LOST}", is_last=True)
     # Its output is dropped, since libraries print addresses with their passwords.
-    environment = environment_for(os.environ)
-    child = Child(
-        "ray_imitation.tracking.sync_main", environment, subprocess.DEVNULL, replies, ended
-    )
+    environment = MLFLOW_SETTINGS | dict(os.environ)
+    environment.pop("MLFLOW_TRACKING_URI", None)
+    module = "ray_imitation.tracking.sync_main"
+    child = Child(module, environment, subprocess.DEVNULL, replies, ended)
     try:
-        experiment = experiment or os.environ.get("MLFLOW_EXPERIMENT_NAME")
-        child.send(Destination(out, uri, experiment))
+        child.send((out, uri, experiment or os.environ.get("MLFLOW_EXPERIMENT_NAME")))
         yield Tracker(child, replies, display)
     finally:
         child.close(patience=3)

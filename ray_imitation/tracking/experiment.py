@@ -1,21 +1,33 @@
-"""Runs in MLflow's process: one folder's part of an experiment, which others may share."""
+"""One results folder's runs in an MLflow experiment. Other runs there are never changed."""
 
 import re
+import socket
 import tempfile
 import time
+import uuid
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run, RunTag, ViewType
 from mlflow.exceptions import MlflowException
+from pydantic import BaseModel, ValidationError
 
 from ray_imitation.spec.trials import digest_of
-from ray_imitation.tracking.ownership import FOLDER, Owner
+from ray_imitation.store.files import replace_file
+from ray_imitation.store.folder import Store
+from ray_imitation.store.plan import Plan
+from ray_imitation.store.stored_plans import stored_plans
 
-FINGERPRINT = "fingerprint"  # set last, so a run that has it is whole
+FOLDER = "ray_imitation.folder"
+SWEEP = "ray_imitation.sweep"
+_IDENTITY = "mlflow-folder.json"
+FINGERPRINT = "fingerprint"  # set last, so a run that has it is complete
 _REPLACES = "ray_imitation.replaces"
-_ADOPTED = "ray_imitation.adopted"  # when release 0.1 last wrote to the run
+_ADOPTED = "ray_imitation.adopted"  # until when the points of an adopted run are ours
 _NOTE = "mlflow.note.content"
 _LINK = (
     "[The report](#/experiments/{}/runs/{}/artifacts/{}) is an artifact of the run tagged "
@@ -28,6 +40,44 @@ def milliseconds_now() -> int:
     return int(time.time() * 1000)
 
 
+class _Identity(BaseModel):
+    id: str
+    inode: int  # which a move keeps, and a copy does not
+    place: str  # for restored backups, and file systems whose inodes change
+
+
+@dataclass
+class Owner:
+    store: Store
+    sweep: str
+    holds_database: bool
+
+    @cached_property
+    def tags(self) -> dict[str, str]:
+        # A database in the folder goes with each copy of it, and so needs no id.
+        folder = "here" if self.holds_database else folder_id(self.store)
+        return {FOLDER: folder, SWEEP: self.sweep}
+
+    def owns(self, run: Run) -> bool:
+        return self.tags.items() <= run.data.tags.items()
+
+    def may_adopt(self, run: Run) -> bool:
+        """Whether this run, although it names no folder, mirrors one of this folder's trials."""
+        tags = run.data.tags
+        if (
+            FOLDER in tags
+            or not {"trial", "study"} <= tags.keys()
+            or "stage" not in run.data.params
+        ):
+            return False
+        return self.holds_database or tags.get("fingerprint") in self._untagged_fingerprints
+
+    @cached_property
+    def _untagged_fingerprints(self) -> set[str]:
+        plans = stored_plans(self.store, self.sweep)
+        return {each for one in plans for each in _untagged_fingerprints(one.plan, self.store)}
+
+
 class Experiment:
     def __init__(
         self, client: MlflowClient, name: str, artifacts: Path | None, owner: Owner
@@ -38,7 +88,7 @@ class Experiment:
         self._ours = {run.info.run_id: run for run in found if owner.owns(run)}
 
     def current_runs(self) -> dict[str, Run]:
-        """By trial. A user's clone of a run, or a replaced one that they restored, is left be."""
+        """By trial. A user's clone of a run, or a replaced run that they restored, is ignored."""
         runs = {id_: run for id_, run in self._ours.items() if run.info.lifecycle_stage == "active"}
         replaced = set()
         for id_, run in list(runs.items()):
@@ -64,7 +114,7 @@ class Experiment:
         return run
 
     def replace(self, run_id: str) -> Run:
-        """A run with all that users added to the old one, and none of our points."""
+        """Make a new run with all that users added to the old one, and none of our points."""
         old = self.client.get_run(run_id)  # again, for what was added meanwhile
         tags = {
             key: text for key, text in old.data.tags.items() if key not in (FINGERPRINT, _ADOPTED)
@@ -79,7 +129,7 @@ class Experiment:
         return self.client.get_run(new)
 
     def points(self, run: Run, ours: bool) -> list[Metric]:
-        """Ours are dated at the run's start, which tells them from any that a user logs."""
+        """Our points are dated at the run's start, which tells them from a user's."""
         until = int(run.data.tags.get(_ADOPTED, run.info.start_time))
         histories = (
             self.client.get_metric_history(run.info.run_id, key) for key in run.data.metrics
@@ -95,7 +145,7 @@ class Experiment:
             self.client.log_batch(run_id, tags=[RunTag(*pair) for pair in tags.items()])
 
     def link_report(self, run_id: str, file: str) -> None:
-        """In the description, unless anybody has written anything else there."""
+        """Put the link in the experiment's description, unless a user has written one."""
         written = self.client.get_experiment(self.id).tags.get(_NOTE, "")
         linked = re.search(r"/runs/(\w+)/", written)
         is_ours = (
@@ -137,3 +187,29 @@ class Experiment:
         while token := pages[-1].token:
             pages.append(self.client.search_runs([self.id], condition, view, page_token=token))
         return [run for page in pages for run in page]
+
+
+def folder_id(store: Store) -> str:
+    """A folder that is moved keeps its id, and a copy gets a new one."""
+    path, inode = store.out / _IDENTITY, store.root.stat().st_ino
+    place = digest_of([socket.gethostname(), str(store.out.resolve())])[:16]
+    now = _Identity(id=uuid.uuid4().hex[:12], inode=inode, place=place)
+    with suppress(FileNotFoundError, ValidationError):
+        before = _Identity.model_validate_json(path.read_bytes())
+        if before.inode == inode or before.place == place:
+            now.id = before.id
+    replace_file(path, now.model_dump_json().encode(), store.scratch)
+    return now.id
+
+
+def _untagged_fingerprints(plan: Plan, store: Store) -> Iterator[str]:
+    """Those of runs that name no folder. A checksum covers the time of training, so is unique."""
+    for expert in plan.experts:
+        if record := store.get(expert.trial):
+            yield digest_of([record.checksum, expert.columns])[:16]
+    analysis = plan.analysis.model_dump(include={"ties", "thresholds", "sol_cutoff"})
+    keys = {"name", "trial", "language", "topsim", "rank_value"}
+    for row in plan.trials:
+        if record := store.get(row.trial):
+            members = [member.model_dump(include=keys) for member in plan.mixtures[row.mixture]]
+            yield digest_of([record.checksum, members, analysis])[:16]

@@ -1,13 +1,15 @@
-"""What a trial's run holds: parameters, thinned curves and statistics. Runs in MLflow's process."""
+"""What a trial's MLflow run holds: its parameters, tags, thinned curves and statistics."""
 
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+import numpy as np
 from pydantic import JsonValue
 
 from ray_imitation.analysis.results.outcomes import Outcomes, mixture_shape
+from ray_imitation.analysis.results.selection import against_shares, scaled_ranks
 from ray_imitation.spec.kinds import KINDS
 from ray_imitation.spec.trials import Scalar, TrialSpec, digest_of
 from ray_imitation.store.folder import Store
@@ -15,6 +17,7 @@ from ray_imitation.store.plan import Member, Plan, PlannedPopulation, PlannedTri
 from ray_imitation.store.records import Record, without_nan
 
 POINTS_PER_CURVE = 200
+_LAYOUT = 2  # raise this when runs gain metrics, so that finished runs are given them too
 
 Points = dict[tuple[str, int], float]  # by metric and epoch
 
@@ -24,10 +27,12 @@ class _Listed:
     """What the plan says of a trial, whatever its kind."""
 
     name: str
+    study: str
+    expert_set: str
     tags: dict[str, str]
     parameters: dict[str, JsonValue] = field(default_factory=dict)
-    measures: Mapping[str, Scalar] = field(default_factory=dict)  # plug-ins'
-    members: Sequence[Member] = ()  # an imitator's experts
+    measures: Mapping[str, Scalar] = field(default_factory=dict)  # from plug-ins
+    members: Sequence[Member] = ()  # the experts that it imitates
 
 
 class RunPayload:
@@ -36,22 +41,31 @@ class RunPayload:
         self._outcomes = Outcomes(store, plan.analysis)
         self._listed: dict[str, _Listed] = {}
         self._studies: dict[str, dict[str, None]] = {}
-        for trial, study, listed in _listings(plan):
+        self._expert_sets = {each.name: each for each in plan.expert_sets}
+        for trial, listed in _listings(plan):
             self._listed.setdefault(trial, listed)
-            self._studies.setdefault(trial, {})[study] = None
+            self._studies.setdefault(trial, {})[listed.study] = None
 
     def parameters(self, spec: TrialSpec) -> dict[str, str]:
         """Only what the trial's id decides, since MLflow lets no parameter change."""
-        agent, world = spec.first_agent, spec.world.model_dump(exclude={"objects"})
-        values = spec.model_dump(include={"stage", "seed", "epochs", "length_cost"})
-        values |= spec.training.model_dump() | {f"world_{key}": each for key, each in world.items()}
-        values |= agent.model_dump(exclude={"architecture"}) | {"agent": agent.architecture.use}
-        values |= {f"agent_{key}": value for key, value in agent.architecture.options.items()}
-        values = self._listed[spec.id].parameters | values | KINDS[spec.stage].parameters(spec)
+        listed, agent = self._listed[spec.id], spec.first_agent
+        expert_set = self._expert_sets[listed.expert_set]
+        parts = {
+            "world": spec.world.model_dump(exclude={"objects", "data"}),
+            "agent": {"use": agent.architecture.use, **agent.architecture.options},
+            "game": expert_set.game,
+            "channel": expert_set.channel,
+        }
+        values = listed.parameters | {"world_features": spec.world.features or None}
+        for part, settings in parts.items():
+            values |= {part if k == "use" else f"{part}_{k}": v for k, v in settings.items()}
+        values |= spec.model_dump(include={"stage", "seed", "epochs", "length_cost"})
+        values |= spec.training.model_dump() | agent.model_dump(exclude={"architecture"})
+        values |= KINDS[spec.stage].parameters(spec)
         return {_key(key): str(value)[:500] for key, value in values.items() if value is not None}
 
     def tags(self, trial: str) -> dict[str, str]:
-        """What another edit of the sweep file may change."""
+        """What an edit of the sweep file may change."""
         listed = self._listed[trial]
         tags = listed.tags | {"study": ", ".join(self._studies[trial])}
         tags = {key: value[:2000] for key, value in tags.items() if value}
@@ -62,43 +76,47 @@ class RunPayload:
         listed = self._listed[record.id]
         members = [member.model_dump() for member in listed.members]
         analysis = self.plan.analysis.model_dump() if members else None
-        return digest_of([record.checksum, without_nan(dict(listed.measures)), members, analysis])[
-            :16
-        ]
+        measures = without_nan(dict(listed.measures))
+        return digest_of([_LAYOUT, record.checksum, measures, members, analysis])[:16]
 
     def curves(self, spec: TrialSpec, points: Iterable[Mapping[str, float]]) -> Points:
-        """The same epochs, whether the points come live or from the store."""
-        names = {
-            f"{of}_{spec.teachers.index(member.language)}": _key(f"{of}/{member.name}")
-            for member in self._listed[spec.id].members
-            for of in ("accuracy", "weight")
-        }
-        if names:
-            names["topsim"] = "sample_topsim"
+        """The same epochs and values, whether the points come live or from the store."""
+        members = self._listed[spec.id].members
+        numbers = [spec.teachers.index(member.language) for member in members]
+        names = {"topsim": "sample_topsim"} if members else {}
+        for of in ("accuracy", "weight"):
+            names |= {
+                f"{of}_{n}": _key(f"{of}/{m.name}") for n, m in zip(numbers, members, strict=True)
+            }
+        ranks = scaled_ranks(np.array([member.rank_value for member in members], float))
+        shares = np.array([member.share for member in members], float)
         last, every = spec.epochs, spec.evaluate_every
         stride = every * math.ceil(last / every / POINTS_PER_CURVE)
-        return {
-            (names.get(metric, metric), epoch): value
-            for point in points
-            for metric, value in point.items()
-            # Topsim and a population's rounds are sparse as it is.
-            if (epoch := int(point["epoch"])) % stride == 0
-            or epoch == last
-            or metric == "topsim"
-            or "round" in point
-            # A population's members, whose curves have a slash, would be thousands of metrics.
-            if metric != "epoch" and "/" not in metric and math.isfinite(value)
-        }
+        curves: Points = {}
+        for point in points:
+            epoch = int(point["epoch"])
+            # The curves of topsim and of a population's rounds have few points as it is.
+            if epoch % stride and epoch != last and "round" not in point:
+                point = {"topsim": point.get("topsim", math.nan)}
+            elif "weight_0" in point and epoch != last:  # `final` gives the last selection
+                weights = np.array([point[f"weight_{number}"] for number in numbers])
+                point = {**point, "selection": float(against_shares(weights, shares) @ ranks)}
+            for metric, value in point.items():
+                # The curves of a population's members have a slash. There would be thousands.
+                if metric != "epoch" and "/" not in metric and math.isfinite(value):
+                    curves[names.get(metric, metric), epoch] = value
+        return curves
 
     def final(self, record: Record) -> Points | None:
         """Curves and statistics; None while one of the trial's experts is missing."""
         spec, listed = record.trial_spec, self._listed[record.id]
-        values: dict[str, Scalar] = {**record.summary.values, "seconds": record.provenance.seconds}
+        values: dict[str, Scalar] = {**record.summary.values, "chance": spec.chance}
         if members := listed.members:
             if (outcome := self._outcomes.of(record, members)) is None:
                 return None
             values = {**outcome.statistics, **mixture_shape(members)}
             values |= {f"weight/rank_{rank}": each for rank, each in enumerate(outcome.weights)}
+        values |= record.provenance.model_dump(include={"seconds", "cpu_seconds"})
         curves = record.curves()
         rows = zip(*(column.tolist() for column in curves.values()), strict=True)
         points = (dict(zip(curves, row, strict=True)) for row in rows)
@@ -109,40 +127,38 @@ class RunPayload:
         }
 
 
-def _listings(plan: Plan) -> Iterator[tuple[str, str, _Listed]]:
-    """Each trial's id, with each study that has it."""
+def _listings(plan: Plan) -> Iterator[tuple[str, _Listed]]:
+    """Each trial's id and listing, once for each study that has the trial."""
     for expert in plan.experts:
         measures = {name: expert.columns.get(name) for name in plan.measures}
-        yield expert.trial, "experts", _Listed(f"expert {expert.name}", {}, measures=measures)
+        name = f"expert {expert.name}"
+        yield expert.trial, _Listed(name, "experts", expert.expert_set, {}, measures=measures)
     for each in plan.population_trials:
-        label, tags, parameters = _objective(each)
-        yield each.trial, each.study, _Listed(f"{each.study} {label}", tags, parameters)
+        listed = _with_objective(each)
+        yield each.trial, replace(listed, name=f"{each.study} {listed.name}")
     for row in plan.trials:
-        members, (label, tags, parameters) = plan.mixtures[row.mixture], _objective(row)
+        members, listed = plan.mixtures[row.mixture], _with_objective(row)
         mixture = "+".join(member.name for member in members)
-        tags |= {"mixture": mixture, "rule": str(row.columns["rule"])}
+        name = f"{listed.name} {mixture}"
+        listed.tags.update(mixture=mixture, rule=str(row.columns["rule"]))
+        listed.tags["shares"] = str(row.columns["shares"]) if members[0].share else ""
         if row.probe:
-            yield row.probe, row.study, _Listed(f"probe of {label} {mixture}", tags)
-        shape = mixture_shape(members)
-        for key in ("topsim_spread", "topsim_skew"):
-            parameters[key] = round(shape[key], 6) + 0.0 if math.isfinite(shape[key]) else None
-        measures = {f"imitator_{name}": value for name, value in row.measures.items()}
-        name = f"{row.columns['role']} {label} {mixture}"
-        if members[0].share:
-            tags["shares"] = str(row.columns["shares"])
-        yield row.trial, row.study, _Listed(name, tags, parameters, measures, members)
+            yield row.probe, replace(listed, name=f"probe of {name}", parameters={})
+        for key, value in mixture_shape(members).items():
+            listed.parameters[key] = round(value, 6) + 0.0 if math.isfinite(value) else None
+        measures = {f"imitator_{key}": value for key, value in row.measures.items()}
+        name = f"{row.columns['role']} {name}"
+        yield row.trial, replace(listed, name=name, measures=measures, members=members)
 
 
-def _objective(
-    row: PlannedTrial | PlannedPopulation,
-) -> tuple[str, dict[str, str], dict[str, JsonValue]]:
-    """A label for the run's name, and its tags and parameters."""
+def _with_objective(row: PlannedTrial | PlannedPopulation) -> _Listed:
     use, coefficient = row.columns["objective"], row.columns["entropy_coeff"]
     options = str(row.columns["objective_options"])
-    label = f"{use}({options})" if options else str(use)
-    label += "" if coefficient is None else f" λ={coefficient:g}"
+    name = f"{use}({options})" if options else str(use)
+    name += "" if coefficient is None else f" λ={coefficient:g}"
+    name += f" s{row.columns['seed']}"
     parameters = row.options | {"objective": use, "entropy_coeff": coefficient}
-    return f"{label} s{row.columns['seed']}", {"objective_options": options}, parameters
+    return _Listed(name, row.study, row.expert_set, {"objective_options": options}, parameters)
 
 
 def _key(name: str) -> str:

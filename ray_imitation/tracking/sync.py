@@ -1,4 +1,4 @@
-"""Runs in MLflow's process: keeps one run for each trial equal to the store."""
+"""Keeps one MLflow run for each trial equal to that trial's record in the store."""
 
 from dataclasses import dataclass
 from datetime import datetime

@@ -1,31 +1,35 @@
-"""MLflow's process: its loop. After an error it waits, reconnects, and catches up."""
+"""The main loop of MLflow's process. After an error it waits, reconnects, and catches up."""
 
 import os
 import threading
 import time
 from contextlib import suppress
-from pathlib import Path
 from typing import NoReturn
 
 from filelock import FileLock, Timeout
-from mlflow import MlflowClient
 
+from ray_imitation.errors import InputError
 from ray_imitation.store.folder import Store
 from ray_imitation.store.plan import Plan
 from ray_imitation.subprocesses import Parent
-from ray_imitation.tracking import connection, database
-from ray_imitation.tracking.experiment import Experiment
-from ray_imitation.tracking.ownership import Owner
-from ray_imitation.tracking.payload import RunPayload
-from ray_imitation.tracking.protocol import (
+from ray_imitation.tracking.client import (
     NOTHING_LOST,
-    Destination,
     Reply,
     SweepEnded,
     TrialEnded,
     TrialProgress,
     Update,
 )
+from ray_imitation.tracking.connection import (
+    ARTIFACTS,
+    DATABASE,
+    Address,
+    create_or_upgrade,
+    follow_move,
+    sqlite_uri,
+)
+from ray_imitation.tracking.experiment import Experiment, Owner
+from ray_imitation.tracking.payload import RunPayload
 from ray_imitation.tracking.sync import ExperimentSync
 
 RETRY_SECONDS = 30
@@ -36,22 +40,16 @@ class _Service:
         self.sync: ExperimentSync | None = None
         self.calling = threading.Lock()
         self.parent = Parent(on_hang_up=self._leave)
-        destination: Destination = self.parent.inbox.get()
-        self.out, self.experiment = destination.out, destination.experiment
-        own = self.out / connection.DATABASE
-        self.uri = destination.uri or connection.sqlite_uri(own)
-        self.database = (
-            connection.sqlite_path(destination.uri) if destination.uri else own.resolve()
-        )
-        self.is_own = self.database == self.out.resolve() / connection.DATABASE
+        self.out, self.uri, self.experiment = self.parent.inbox.get()
         self.retry_at = 0.0
         self.warned = False
 
     def serve(self) -> None:
+        self.address = Address(self.uri or sqlite_uri(self.out / DATABASE))
+        self.is_own = self.address.file == (self.out / DATABASE).resolve()
         self.store = Store(self.out)
-        # MLflow makes folders where it stands.
         self.store.scratch.mkdir(exist_ok=True)
-        os.chdir(self.store.scratch)
+        os.chdir(self.store.scratch)  # MLflow makes folders in the current one
         while True:
             update: Update = self.parent.inbox.get()
             is_last = isinstance(update, SweepEnded)
@@ -77,15 +75,14 @@ class _Service:
                 self._warn(str(error))
 
     def _warn(self, cause: str) -> None:
-        cause = connection.redacted(" ".join(cause.split()), self.uri)[:200]
-        where = connection.without_credentials(self.uri)
         if not self.warned:
-            text = f"MLflow at {where} is not being updated ({cause}). {NOTHING_LOST}"
+            cause = self.address.redact(" ".join(cause.split()))[:200]
+            text = f"MLflow at {self.address} is not being updated ({cause}). {NOTHING_LOST}"
             self.parent.send(Reply(text))
         self.warned = True
 
     def _apply(self, update: Update) -> None:
-        if self.is_own and not (self.out / connection.DATABASE).exists():
+        if self.is_own and not (self.out / DATABASE).exists():
             self.sync = None
         is_behind = self.sync is None or isinstance(update, Plan | SweepEnded)
         sync = self.sync = self.sync or self._connect()
@@ -107,27 +104,23 @@ class _Service:
                     sync.attach(self.payload, report)
 
     def _connect(self) -> ExperimentSync:
-        uri, artifacts = connection.connectable(self.uri), self.out / connection.ARTIFACTS
-        if self.database:
-            self._prepare(self.database)
-            uri = connection.sqlite_uri(self.database)
-            artifacts = self.database.with_name(connection.ARTIFACTS)
-        elif "://" not in uri and not uri.startswith("databricks"):
-            raise ValueError("give an http(s) address, a database's, or `none`")
-        is_database = uri.startswith(("sqlite", "postgresql", "mysql", "mssql"))
-        client, sweep = MlflowClient(uri, registry_uri=uri), self.payload.plan.name
-        owner, name = Owner(self.store, sweep, self.is_own), self.experiment or sweep
-        return ExperimentSync(Experiment(client, name, artifacts if is_database else None, owner))
-
-    def _prepare(self, path: Path) -> None:
+        file, sweep = self.address.file, self.payload.plan.name
         if self.is_own:
-            database.create_if_absent(path)
-            self.parent.send(Reply(database.rebuild_if_unusable(path)))
-            database.follow_move(self.out)
-        else:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with FileLock(f"{path}.lock"):  # another folder may be creating it too
-                database.create_if_absent(path)
+            self.parent.send(Reply(create_or_upgrade(self.out / DATABASE)))
+            follow_move(self.out)
+        elif file:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(f"{file}.lock"):  # another folder may be creating it too
+                if not file.exists() or not file.stat().st_size:
+                    create_or_upgrade(file)
+        artifacts = (file.parent if file else self.out) / ARTIFACTS
+        experiment = Experiment(
+            self.address.connect(),
+            self.experiment or sweep,
+            artifacts if self.address.is_database else None,
+            Owner(self.store, sweep, self.is_own),
+        )
+        return ExperimentSync(experiment)
 
     def _leave(self) -> NoReturn:
         threading.Timer(2, os._exit, [0]).start()
@@ -148,6 +141,8 @@ def main() -> NoReturn:
         text = f"MLflow is not being updated: another process holds {lock}. If none is left, on "
         text += f"this host or another, delete that file. {NOTHING_LOST}"
         service.parent.send(Reply(text, is_last=True))
+    except InputError as error:
+        service.parent.send(Reply(f"MLflow is not being updated: {error}.", is_last=True))
     os._exit(0)
 
 

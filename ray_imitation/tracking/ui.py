@@ -1,4 +1,4 @@
-"""Runs in the `ui` command: MLflow's UI as a small server on loopback."""
+"""Serves MLflow's UI on loopback, for the `ui` command."""
 
 import os
 import socket
@@ -15,7 +15,7 @@ import psutil
 
 from ray_imitation.errors import InputError, SweepError
 from ray_imitation.subprocesses import interruptible, kill_descendants
-from ray_imitation.tracking import connection, database
+from ray_imitation.tracking.connection import ARTIFACTS, DATABASE, Address, follow_move, sqlite_uri
 
 USUAL_PORT = 5000
 _REMEDY = "The next sweep in this folder rebuilds a database that is out of date or damaged."
@@ -23,20 +23,26 @@ _REMEDY = "The next sweep in this folder rebuilds a database that is out of date
 
 def serve(out: Path, port: int | None, announce: Callable[[str], None]) -> None:
     """Run until interrupted. `announce` gets the link, once it works."""
-    page, port = _latest_page(out), _free_port(port)
-    # With the defaults it would be 16 processes and 2.5 GB.
-    lean = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    if not (out / DATABASE).is_file():
+        raise InputError(f"there is no {DATABASE} in {out}. Running a sweep there makes it.")
+    try:
+        follow_move(out)
+    except sqlite3.Error as error:
+        raise InputError(f"{out / DATABASE}: {error}. {_REMEDY}") from None
+    port, uri = _free_port(port), sqlite_uri(out / DATABASE)
+    # With MLflow's defaults, the server would be 16 processes and take 2.5 GB.
+    environment = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"} | dict(os.environ)
     arguments = [sys.executable, "-P", "-m", "mlflow", "server", "--workers", "1"]
     arguments += ["--host", "127.0.0.1", "--port", str(port), "--no-serve-artifacts"]
-    arguments += ["--backend-store-uri", connection.sqlite_uri(out / connection.DATABASE)]
-    arguments += ["--default-artifact-root", (out / connection.ARTIFACTS).as_uri()]
+    arguments += ["--backend-store-uri", uri]
+    arguments += ["--default-artifact-root", (out / ARTIFACTS).as_uri()]
     with interruptible(), tempfile.TemporaryFile() as log:
-        environment = lean | connection.environment_for(os.environ)
         server = subprocess.Popen(arguments, env=environment, cwd=out, stdout=log, stderr=log)
         try:
             while server.poll() is None and not _listens(server.pid, port):
                 time.sleep(0.3)
             if server.poll() is None:
+                page = _latest_page(uri)
                 # Without the query, a new browser shows the pages for language models.
                 announce(f"http://127.0.0.1:{port}/#/{page}?workflowType=machine_learning")
             server.wait()
@@ -49,18 +55,11 @@ def serve(out: Path, port: int | None, announce: Callable[[str], None]) -> None:
             server.wait()
 
 
-def _latest_page(out: Path) -> str:
-    path = out / connection.DATABASE
-    if not path.is_file():
-        raise InputError(
-            f"there is no {path.name} in {out}. A sweep makes it, also from stored results."
-        )
-    try:
-        database.follow_move(out)
-        latest = database.latest_experiment(path)
-    except sqlite3.Error as error:
-        raise InputError(f"{path}: {error}. {_REMEDY}") from None
-    return "experiments" if latest is None else f"experiments/{latest}/runs"
+def _latest_page(uri: str) -> str:
+    client = Address(uri).connect()
+    experiments = [each.experiment_id for each in client.search_experiments()]
+    runs = client.search_runs(experiments, max_results=1)  # the newest first
+    return f"experiments/{runs[0].info.experiment_id}/runs" if runs else "experiments"
 
 
 def _free_port(asked: int | None) -> int:
@@ -74,7 +73,7 @@ def _free_port(asked: int | None) -> int:
 
 
 def _listens(pid: int, port: int) -> bool:
-    """Asks our own processes, since somebody else's may have taken the port meanwhile."""
+    """Look at our own processes, since another program may have taken the port meanwhile."""
     with suppress(psutil.Error):
         family = [server := psutil.Process(pid), *server.children(recursive=True)]
         sockets = (each for process in family for each in process.net_connections("tcp"))

@@ -10,8 +10,8 @@ import pytest
 from mlflow.entities import ViewType
 
 from ray_imitation.store.folder import Store
-from ray_imitation.tracking.ownership import FOLDER, folder_id
-from ray_imitation.tracking.protocol import NOTHING_LOST
+from ray_imitation.tracking.client import NOTHING_LOST
+from ray_imitation.tracking.experiment import FOLDER, folder_id
 from tests.support.mirrors import free_port, mirror, slow_sweep, start_server
 from tests.support.observations import assert_mirrored, client_of, records, runs_of
 
@@ -144,8 +144,8 @@ def test_released_runs_are_adopted_only_by_the_folder_that_made_them(smoke_copy,
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("state", ["older", "newer", "garbage"])
-def test_our_own_database_is_rebuilt_and_the_old_file_kept(smoke_copy, launcher, state):
+@pytest.mark.parametrize("state", ["current", "older", "newer", "garbage"])
+def test_a_database_of_another_mlflow_loses_no_note(smoke_copy, launcher, state):
     from alembic import command
     from mlflow.store.db.utils import _get_alembic_config
 
@@ -155,6 +155,7 @@ def test_our_own_database_is_rebuilt_and_the_old_file_kept(smoke_copy, launcher,
     client.set_tag(run.info.run_id, NOTE, "mine")
     with closing(sqlite3.connect(path)) as database, database:
         database.execute("DELETE FROM tags WHERE key LIKE 'ray_imitation.%'")  # as released
+        database.execute("PRAGMA user_version = 0")
         if state == "newer":
             database.execute("UPDATE alembic_version SET version_num = 'of next year'")
     if state == "older":
@@ -165,8 +166,15 @@ def test_our_own_database_is_rebuilt_and_the_old_file_kept(smoke_copy, launcher,
     old, out = path.read_bytes(), smoke_copy.rename(launcher.folder / "moved")
 
     warning = mirror(out, "smoke")
-    (kept,) = out.glob("mlflow.db.old-*")
-    assert (kept.read_bytes() == old, kept.name in warning, "not being" in warning) == (1, 1, 0)
+    kept = list(out.glob("mlflow.db.old-*"))
+    if state == "newer":
+        assert ("newer MLflow" in warning, (out / "mlflow.db").read_bytes() == old) == (True, True)
+        return
+    if state == "current":
+        assert (kept, warning) == ([], "")
+    else:
+        assert [(each.read_bytes() == old, each.name in warning) for each in kept] == [(True, True)]
+        assert "not being" not in warning
     assert_mirrored(client := client_of(out), out, "smoke")
     if state != "garbage":
         assert client.get_run(run.info.run_id).data.tags[NOTE] == "mine"

@@ -4,12 +4,15 @@ import re
 import socket
 from contextlib import ExitStack, suppress
 
+import numpy as np
 import pytest
+from mlflow.entities import ViewType
 
+from ray_imitation import InputError, load_results
 from ray_imitation.planning.planner import Planner
 from ray_imitation.spec.grid import load_sweep
 from ray_imitation.store.folder import Store
-from ray_imitation.tracking.connection import redacted, without_credentials
+from ray_imitation.tracking.connection import Address
 from ray_imitation.tracking.payload import RunPayload
 from tests.support.mirrors import fetch, free_port, mirror, slow_sweep, start_server
 from tests.support.observations import assert_mirrored, client_of, runs_of
@@ -18,11 +21,40 @@ slow = pytest.mark.slow
 
 
 @pytest.mark.parametrize(
-    "uri", ["https://ada:s3cr%40t@host/a", "postgresql://ada:s3cr@t@host/a", "http://host?k=s3cr@t"]
+    "uri",
+    [
+        "https://ada:s3cr%40t@host/a",
+        "https://s3cr%40t@host/a",
+        "postgresql://ada:s3cr%40t@host/a",
+        "http://host/a?k=s3cr%40t",
+    ],
 )
 def test_credentials_are_taken_out(uri):
-    assert "s3cr" not in without_credentials(uri) + redacted(f"no answer: {uri}, s3cr@t", uri)
-    assert "host" in without_credentials(uri)
+    address = Address(uri)
+    assert str(address).endswith("://host/a")
+    assert "s3cr" not in address.redact(f"no answer: {uri}, s3cr@t, s3cr%40t")
+
+
+@pytest.mark.parametrize("uri", ["mysql://ada:s3cr@t@host/a", "http://host?k=s3cr@t", "s3cr/runs"])
+def test_an_unclear_address_is_refused_and_not_shown(uri):
+    with pytest.raises(InputError) as refusal:
+        Address(uri)
+    assert "s3cr" not in str(refusal.value)
+
+
+def test_the_selection_curve_is_the_reports_and_was_logged_live(smoke_run):
+    client, results = client_of(smoke_run.out), load_results("smoke", smoke_run.out)
+    runs = {run.data.tags["trial"]: run for run in runs_of(client, "smoke")}
+    mixed = results.trials[results.trials["k"] == 2]
+    assert len(mixed) == 4
+    for row in mixed.itertuples():
+        curve = client.get_metric_history(runs[row.trial].info.run_id, "selection")
+        late = [point.value for point in curve if point.step > row.epochs / 2]
+        assert np.mean(late) == pytest.approx(row.late_selection)
+        assert runs[row.trial].data.metrics["selection"] == pytest.approx(row.selection)
+    # A live point that differed from the stored one would have made the run be replaced.
+    experiment = client.get_experiment_by_name("smoke").experiment_id
+    assert not client.search_runs([experiment], run_view_type=ViewType.DELETED_ONLY)
 
 
 @slow
