@@ -84,10 +84,9 @@ class RunPayload:
         members = self._listed[spec.id].members
         numbers = [spec.teachers.index(member.language) for member in members]
         names = {"topsim": "sample_topsim"} if members else {}
-        for of in ("accuracy", "weight"):
-            names |= {
-                f"{of}_{n}": _key(f"{of}/{m.name}") for n, m in zip(numbers, members, strict=True)
-            }
+        for number, member in zip(numbers, members, strict=True):
+            for of in ("accuracy", "weight"):
+                names[f"{of}_{number}"] = _key(f"{of}/{member.name}")
         ranks = scaled_ranks(np.array([member.rank_value for member in members], float))
         shares = np.array([member.share for member in members], float)
         last, every = spec.epochs, spec.evaluate_every
