@@ -31,6 +31,8 @@ def embed_folder(folder: Path, model: str, display: Display) -> dict[str, np.nda
     arrays = {"names": np.array([name.as_posix() for name in names]), "model": np.array(model)}
     if labels := folder_labels(names, display):
         arrays["labels"] = np.array(labels[0]) if len(labels) == 1 else np.array(labels).T
+    else:
+        display.say("The images have no labels, so only the discrimination game can be played.")
     display.show(f"Loading {model}")
     encode, size, width = load_model(model)
     if len(paths) * width > MAX_NUMBERS:
@@ -128,11 +130,14 @@ def load_model(name: str) -> tuple[Encoder, tuple[int, int], int]:
     os.environ.update(
         HF_HUB_DISABLE_TELEMETRY="1", DISABLE_SAFETENSORS_CONVERSION="1", USE_HUB_KERNELS="0"
     )
+    from huggingface_hub import snapshot_download
     from transformers import AutoImageProcessor, AutoModel, logging
 
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:
+        if not Path(name).is_dir():  # without a network, transformers would retry for minutes
+            snapshot_download(name, allow_patterns="config.json")
         # Pillow's backend gives the same numbers whether or not torchvision is installed.
         processor = AutoImageProcessor.from_pretrained(name, backend="pil", trust_remote_code=False)
         model, loaded = AutoModel.from_pretrained(

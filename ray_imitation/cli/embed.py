@@ -42,7 +42,7 @@ def command(folder: Path, out: Path, model: str) -> None:
 
     with Display() as display:
         arrays = embed_folder(folder, os.path.expanduser(model), display)  # noqa: PTH111
-    np.savez(content := io.BytesIO(), **arrays)
+    np.savez(content := io.BytesIO(), **arrays)  # type: ignore[arg-type]
     replace_file(out, content.getvalue(), scratch=out.parent)
     count, width = arrays["features"].shape
     click.echo(f"Wrote {out}: {count:,} images, with {width:,} features each.")

@@ -5,6 +5,7 @@ import math
 import re
 import zipfile
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -144,10 +145,7 @@ def _from_table(sheet: Sheet, attribute_columns: Sequence[str], ignored: Sequenc
     counting = [str(at) for at in range(len(numbered) + 1)]  # pandas names columns 0, 1, 2, ...
     if 2 * len(numbered) > len(names) and numbered not in (counting[:-1], counting[1:]):
         raise sheet.header_error("this row holds numbers. Put a row of column names above it.")
-    for at, name in zip(positions, names, strict=True):
-        if holds_only_words(sheet, at):
-            raise _not_a_feature(sheet, name, "holds text")
-    rows = np.array(read_numbers(sheet, positions))
+    rows = _table_numbers(sheet, positions)
     for name, column in zip(names, rows.T, strict=True):
         key, whole = name_key(name), (column == column.round()).all()
         if not name:
@@ -159,6 +157,18 @@ def _from_table(sheet: Sheet, attribute_columns: Sequence[str], ignored: Sequenc
         if len(column) >= _ROWS_OF_A_COUNTER and (np.diff(np.sort(column)) == 1).all():
             raise _not_a_feature(sheet, name, "numbers the rows")
     return _checked(rows, labels, lambda row: f"{sheet.path}, line {sheet.lines[row]}")
+
+
+def _table_numbers(sheet: Sheet, positions: list[int]) -> np.ndarray:
+    cells = [[row[at] for at in positions] for row in sheet.rows]
+    # NumPy is far faster, but would misread the id 12_3, and 1.234 in a file with decimal commas.
+    if sheet.delimiter != ";" and not any("_" in "".join(row) for row in cells):
+        with suppress(ValueError):
+            return np.array(cells, float)
+    for at in positions:
+        if holds_only_words(sheet, at):
+            raise _not_a_feature(sheet, sheet.header[at], "holds text")
+    return np.array(read_numbers(sheet, positions))
 
 
 def _not_a_feature(sheet: Sheet, name: str, cause: str) -> InputError:
@@ -176,12 +186,12 @@ def _checked(
         rows = np.ascontiguousarray(numbers, np.float32)
         rows += 0  # turns -0.0 into 0.0, so that equal rows have equal digests
     lowest, highest = rows.min(axis=1), rows.max(axis=1)
-    for row in np.flatnonzero(~(np.isfinite(lowest) & np.isfinite(highest))):
+    for row in np.flatnonzero(~(np.isfinite(lowest) & np.isfinite(highest))).tolist():
         column = np.isfinite(rows[row]).argmin()
         value = numbers[row, column]
-        cause = "missing (NaN)" if np.isnan(value) else f"{value}, which is too large for float32"
+        cause = "missing (NaN)" if np.isnan(value) else f"{value}, too large for float32"
         raise InputError(f"{place(row)}: feature {column + 1} of {rows.shape[1]} is {cause}.")
-    for row in np.flatnonzero((lowest == 0) & (highest == 0)):
+    for row in np.flatnonzero((lowest == 0) & (highest == 0)).tolist():
         raise InputError(f"{place(row)}: every feature is 0, so cosine distance is undefined.")
     attributes, value_labels = np.empty((len(rows), len(labels)), np.int16), []
     for at, (name, cells) in enumerate(labels.items()):

@@ -122,6 +122,7 @@ def test_the_limit_is_applied_from_the_header(tmp_path):
         ({"y": DIGITS}, "'y' is named like a label"),
         ({"image_id": DIGITS}, "'image_id' is named like an id"),
         ({"picture": [3, 1, 2, 6, 5, 4]}, "numbers the rows.*`ignore_columns"),
+        ({"photo": [f"1_{at * at}" for at in range(6)]}, "'1_0' in column 'photo' is not a number"),
         ({"index": True}, "has no name"),
         ({"header": False}, "line 1: this row holds numbers"),
         ({"size": [1, 1, None, 2, 1, 1]}, "line 4: feature 4 of 4 is missing"),
@@ -130,3 +131,8 @@ def test_the_limit_is_applied_from_the_header(tmp_path):
 def test_a_column_that_is_no_feature_is_refused(tmp_path, options, message):
     with pytest.raises(InputError, match=message):
         read_features(table(tmp_path, **options))
+
+
+def test_a_table_may_have_decimal_commas(tmp_path):
+    (path := tmp_path / "objects.csv").write_text("a;b\n1,5;2\n-0,25;3\n")
+    assert read_features(path).rows.tolist() == [[1.5, 2], [-0.25, 3]]
