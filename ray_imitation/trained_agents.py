@@ -4,15 +4,17 @@ import os
 from dataclasses import dataclass
 
 import numpy as np
+import safetensors.numpy
 import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor, nn
-from torch.nn import functional
 
 from ray_imitation.errors import InputError, suggestion
-from ray_imitation.game.ending import until_end
-from ray_imitation.game.stored_agents import stored_agent
-from ray_imitation.game.training import EVALUATION_ROWS
+from ray_imitation.game.channels import until_end
+from ray_imitation.game.evaluation import most_likely_messages
+from ray_imitation.game.games import EVALUATION_ROWS, Discrimination, Game
+from ray_imitation.game.training import game_of, stored_agent
+from ray_imitation.game.world import Encoding
 from ray_imitation.spec.grid import load_sweep
 from ray_imitation.spec.plugin_code import PluginCode
 from ray_imitation.spec.reading import SweepSource
@@ -27,31 +29,50 @@ Integers = NDArray[np.int64]
 
 @dataclass(frozen=True)
 class Agents:
-    """An imitator has only its own role; the other is None."""
+    """An imitator has only its own role; the other is None.
+
+    An object is a row of attribute values or, in a world of features, a raw feature vector.
+    """
 
     sender: nn.Module | None
     receiver: nn.Module | None
     spec: TrialSpec
+    game: Game
+    encoding: Encoding
 
     @torch.no_grad()
     def speak(self, objects: ArrayLike) -> Integers:
-        """The Sender's most likely message for each row of attribute values."""
-        sender, world = _present(self.sender, "sender"), self.spec.world
-        rows = _checked(objects, "objects", world.sizes or (world.values,) * world.attributes)
-        parts = (functional.one_hot(part, world.values) for part in rows.split(EVALUATION_ROWS))
-        said = torch.cat([sender.speak(part.flatten(1).float())[0] for part in parts])  # type: ignore[operator]
+        """The Sender's most likely message for each object."""
+        sender, parts = _present(self.sender, "sender"), self._inputs(objects, "objects")
+        said = torch.cat([most_likely_messages(sender, p) for p in parts.split(EVALUATION_ROWS)])
         return self._ended(said).numpy()
 
     @torch.no_grad()
-    def listen(self, messages: ArrayLike) -> Integers:
-        """The Receiver's best guess at each message's object."""
+    def listen(self, messages: ArrayLike, candidates: ArrayLike | None = None) -> Integers:
+        """For each message, the attributes that the Receiver names, or the candidate it picks."""
         receiver, agent = _present(self.receiver, "receiver"), self.spec.first_agent
-        rows = self._ended(
-            _checked(messages, "messages", (agent.vocab_size,) * agent.message_length)
-        )
-        return torch.cat(
-            [receiver(part).argmax(-1) for part in rows.split(EVALUATION_ROWS)]
-        ).numpy()
+        symbols = _checked(messages, "messages", (agent.vocab_size,) * agent.message_length)
+        parts = self._ended(torch.from_numpy(symbols)).split(EVALUATION_ROWS)
+        outputs = torch.cat([receiver(part) for part in parts])
+        if isinstance(self.game, Discrimination) != (candidates is not None):
+            raise InputError("give `candidates` if, and only if, the game is discrimination")
+        if isinstance(self.game, Discrimination) and candidates is not None:
+            return (
+                self.game.scores(outputs, self._inputs(candidates, "candidates")).argmax(1).numpy()
+            )
+        if (named := self.game.reconstructions(outputs)) is None:
+            raise InputError("this game's Receiver names no attributes; call `agents.receiver`")
+        return named.numpy()
+
+    def _inputs(self, objects: ArrayLike, name: str) -> Tensor:
+        world = self.spec.world
+        if not world.features:
+            rows = _checked(objects, name, world.sizes or (world.values,) * world.attributes)
+            return torch.from_numpy(self.encoding.of_attributes(rows))
+        vectors = np.array(objects, np.float32)
+        if vectors.shape[1:] != (world.features,) or not np.isfinite(vectors).all():
+            raise InputError(f"{name} must be rows of {world.features} finite numbers")
+        return torch.from_numpy(self.encoding.of_features(vectors))
 
     def _ended(self, messages: Tensor) -> Tensor:
         return until_end(messages) if self.spec.first_agent.end_symbol else messages
@@ -77,18 +98,21 @@ def load_agents(
         if suffix not in map(str, range(size)):
             raise InputError(f"'{name}' is a population: give member=0 to member={size - 1}")
     elif member is not None:
-        raise InputError(f"'{name}' is no population, and so has no members")
+        raise InputError(f"'{name}' is not a population, so it has no members")
     if not (path := record.folder / WEIGHTS).exists():
         raise InputError(
             f"the weights of '{name}' were deleted: there is no {path}. To have them again, "
             "delete that trial's folder and run the sweep."
         )
-    weights, code = path.read_bytes(), _code_of(spec.first_agent.architecture, sweep)
+    weights, code = path.read_bytes(), _code_of((spec.first_agent.architecture, spec.game), sweep)
     modules = {
         role: stored_agent(weights, role + suffix, role, agent, spec, code)
         for role, agent in spec.agents.items()
     }
-    return Agents(modules.get("sender"), modules.get("receiver"), spec)
+    arrays = safetensors.numpy.load(weights)
+    encoding = Encoding(spec.world.values, arrays.get("inputs.mean"), arrays.get("inputs.scale"))
+    game = game_of(spec, code)
+    return Agents(modules.get("sender"), modules.get("receiver"), spec, game, encoding)
 
 
 def _trained_record(plan: Plan, store: Store, name: str) -> Record:
@@ -113,21 +137,23 @@ def _trained_record(plan: Plan, store: Store, name: str) -> Record:
     return record
 
 
-def _code_of(architecture: Component, sweep: SweepSource) -> PluginCode:
-    """A plug-in agent is built by the very code that trained it."""
-    if architecture.source is None:
+def _code_of(components: tuple[Component, ...], sweep: SweepSource) -> PluginCode:
+    """A plug-in agent or game is built by the same code that it was trained with."""
+    plug_ins = [each for each in components if each.source]
+    if not plug_ins:
         return PluginCode()
     try:
         code = load_sweep(sweep).code
-        source = code.read(architecture.use.partition(":")[0])
+        sources = [code.read(each.use.partition(":")[0]) for each in plug_ins]
     except InputError as error:
         raise InputError(
-            f"these agents are the plug-in '{architecture.use}', so give the sweep's file. {error}"
+            f"these agents need the plug-in '{plug_ins[0].use}', so give the sweep's file. {error}"
         ) from None
-    if source != architecture.source:
-        raise InputError(
-            f"the module of '{architecture.use}' has changed since these agents were trained"
-        )
+    for plug_in, source in zip(plug_ins, sources, strict=True):
+        if source != plug_in.source:
+            raise InputError(
+                f"the module of '{plug_in.use}' has changed since these agents were trained"
+            )
     return code
 
 
@@ -137,7 +163,7 @@ def _present(agent: nn.Module | None, role: Role) -> nn.Module:
     return agent
 
 
-def _checked(given: ArrayLike, name: str, sizes: tuple[int, ...]) -> Tensor:
+def _checked(given: ArrayLike, name: str, sizes: tuple[int, ...]) -> Integers:
     wanted = f"{name} must be rows of {len(sizes)} whole numbers"
     try:
         rows = np.asarray(given)
@@ -149,4 +175,4 @@ def _checked(given: ArrayLike, name: str, sizes: tuple[int, ...]) -> Tensor:
         raise InputError(
             f"{name}[{row}][{at}] is {rows[row, at]}; the range is 0 to {sizes[at] - 1}"
         )
-    return torch.from_numpy(rows.astype(np.int64))
+    return rows.astype(np.int64)

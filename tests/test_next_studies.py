@@ -11,7 +11,7 @@ import torch
 from scipy import stats
 
 from ray_imitation import InputError, load_agents, load_results, run_sweep
-from ray_imitation.game.world import generalization_objects, training_objects
+from ray_imitation.game.world import World, training_objects
 from ray_imitation.metrics import topsim
 from ray_imitation.planning.expert_sources import import_experts
 from ray_imitation.spec.grid import load_sweep
@@ -76,7 +76,7 @@ def test_rounds_are_those_of_the_members_agents(run, results, world):
     assert len(rounds) == len(results.rounds) == 2 * 3 * 3
     last = rounds.query("round == 2").iloc[0]
     pairs = [load_agents(run[0], last["trial"], run[1], member=at) for at in range(2)]
-    seen, unseen = training_objects(world), generalization_objects(world, 1000)
+    seen, unseen = training_objects(world), World(world).generalization(1000).attributes
 
     def accuracy(sender, receiver, objects):
         return (receiver.listen(sender.speak(objects)) == objects).all(1).mean()
@@ -117,7 +117,7 @@ def test_final_senders_are_the_experts_of_a_later_study(run, results, world):
 def test_final_senders_are_a_source_for_another_sweep(run, results):
     source = {"use": "results", "path": str(run[1]), "sweep": "mine", "population": "newcomers"}
     other = smoke_with(agents={"end_symbol": True}, experts={"count": 0, "sources": source})
-    imported = import_experts(other.expert_sets[0], [])
+    imported, _ = import_experts(other.expert_sets[0], [])
     members = results.experts.query("source == 'population'")
     assert sorted(each.spec.id for each in imported) == sorted(members["trial"])
 
@@ -128,7 +128,7 @@ def test_a_probe_and_a_users_measure_are_of_the_imitators_language(run, results,
     row = trials.loc["sender"].iloc[0]
     (probe,) = (r for r in records(run[1], "probe-*") if r["spec"]["imitator"] == row["trial"])
     speaker, listener = (load_agents(run[0], each, run[1]) for each in (row["trial"], probe["id"]))
-    unseen = generalization_objects(world, 1000)
+    unseen = World(world).generalization(1000).attributes
     right = listener.listen(speaker.speak(unseen)) == unseen
     assert row["probe_generalization_attribute_accuracy"] == pytest.approx(right.mean())
     assert row["probe_generalization_object_accuracy"] == pytest.approx(right.all(1).mean())
@@ -227,6 +227,6 @@ def test_a_language_of_a_4_by_6_by_2_world_is_imitated(tmp_path):
         0,
     )
     assert results.trials.set_index("mixture").loc["theirs", "mean_accuracy"] > 0.95
-    both = np.concatenate([training_objects(world), generalization_objects(world, 100)])
+    both = np.concatenate([training_objects(world), World(world).generalization(100).attributes])
     assert sorted(map(tuple, both.tolist())) == list(np.ndindex(4, 6, 2))
     assert load_agents(path, "e00", tmp_path).sender.shape.values == 6

@@ -14,13 +14,13 @@ from ray_imitation.execution.protocol import Job
 from ray_imitation.execution.trial_run import TrialRun, train_in_turns
 from ray_imitation.execution.worker import prepare_process
 from ray_imitation.game.training import Trainer
-from ray_imitation.game.world import Language, seeded_integers, training_objects
+from ray_imitation.game.world import Language, training_objects
 from ray_imitation.kernels.backends import can_reduce, start_trainer
 from ray_imitation.kernels.graphs import PLAIN_USES
 from ray_imitation.machine import processor
 from ray_imitation.spec.grid import load_sweep
 from ray_imitation.spec.limits import EPOCHS
-from ray_imitation.spec.trials import ExpertSpec, ImitationSpec
+from ray_imitation.spec.trials import ExpertSpec, ImitationSpec, seeded_integers
 
 K = 3
 _LEAST_SECONDS = 0.3  # of one timing: a small world's epoch is repeated

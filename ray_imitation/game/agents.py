@@ -1,5 +1,7 @@
 """The reference Sender and Receiver, as the paper describes them."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,8 +11,8 @@ from torch.nn import functional
 
 from ray_imitation.game.objectives import Policy
 
-# Beyond this many rows, CUDA sums an embedding's gradient in no fixed order.
-REPEATABLE_EMBEDDING_ROWS = 3072
+State = Any  # whatever a core carries from one symbol to the next
+Step = Callable[[Tensor, State], tuple[Tensor, State]]
 
 
 @dataclass(frozen=True)
@@ -23,12 +25,41 @@ class Shape:
     embedding_size: int
     layer_norm: bool
     end_symbol: bool = False
+    features: int = 0  # numbers in a feature vector; 0 if objects are one-hot attributes
+    outputs: tuple[int, ...] = ()  # what the game asks of a Receiver; by default, the attributes
+
+    @property
+    def input_size(self) -> int:
+        return self.features or self.attributes * self.values
+
+    @property
+    def output_shape(self) -> tuple[int, ...]:
+        return self.outputs or (self.attributes, self.values)
 
 
-def look_up(symbols: Tensor, table: Tensor) -> Tensor:
-    if table.is_cuda and torch.is_grad_enabled() and len(symbols) > REPEATABLE_EMBEDDING_ROWS:
-        return functional.one_hot(symbols, len(table)).to(table.dtype) @ table
-    return functional.embedding(symbols, table)
+def as_vectors(symbols: Tensor, table: Tensor) -> Tensor:
+    """One-hots over the rows of `table`. Vectors from a relaxed channel pass as they are."""
+    if symbols.is_floating_point():
+        return symbols
+    return (symbols[..., None] == torch.arange(len(table), device=table.device)).to(table.dtype)
+
+
+def embed(symbols: Tensor, table: Tensor) -> Tensor:
+    """The rows of `table` for integer symbols, or their weighted means for vectors over symbols."""
+    # On CUDA the gradient of `embedding` has a data race (pytorch/pytorch#187687).
+    if table.is_cpu and not symbols.is_floating_point():
+        return functional.embedding(symbols, table)
+    vectors = as_vectors(symbols, table)
+    return vectors @ table[: vectors.shape[-1]]
+
+
+def relaxed(logits: Tensor, temperature: float, straight_through: bool) -> Tensor:
+    """The Gumbel-softmax symbol, given logits to which Gumbel noise has been added."""
+    soft = (logits / temperature).softmax(-1)
+    if not straight_through:
+        return soft
+    hard = torch.zeros_like(soft).scatter(-1, logits.argmax(-1, keepdim=True), 1)
+    return hard + (soft - soft.detach())
 
 
 class Core(nn.Module):
@@ -41,14 +72,14 @@ class Core(nn.Module):
         self.cell: Any = self.cell_type(shape.embedding_size, shape.hidden_size)
         self.norm: Any = nn.LayerNorm(shape.hidden_size) if shape.layer_norm else nn.Identity()
 
-    def inputs(self, embeddings: Tensor) -> Tensor:
-        """What `forward` is given for each symbol, [symbols, width]."""
-        return embeddings
+    def reader(self, embeddings: Tensor) -> Step:
+        """A function that reads one symbol of each message, for the steps of one unroll."""
+        return lambda symbols, state: self(embed(symbols, embeddings), state)
 
-    def begin(self, hidden: Tensor) -> Any:
+    def begin(self, hidden: Tensor) -> State:
         return hidden
 
-    def forward(self, inputs: Tensor, state: Any) -> tuple[Tensor, Any]:
+    def forward(self, inputs: Tensor, state: State) -> tuple[Tensor, State]:
         """Return the output, [batch, hidden], and the next state."""
         hidden = self.norm(self.cell(inputs, state))
         return hidden, hidden
@@ -57,22 +88,22 @@ class Core(nn.Module):
 class LstmCore(Core):
     cell_type = nn.LSTMCell
 
-    def begin(self, hidden: Tensor) -> Any:
+    def begin(self, hidden: Tensor) -> State:
         return hidden, torch.zeros_like(hidden)
 
-    def forward(self, inputs: Tensor, state: Any) -> tuple[Tensor, Any]:
+    def forward(self, inputs: Tensor, state: State) -> tuple[Tensor, State]:
         hidden, memory = self.cell(inputs, state)
         hidden = self.norm(hidden)
         return hidden, (hidden, memory)
 
 
 class Sender(nn.Module):
-    """Objects are concatenated one-hots, [batch, attributes × values]."""
+    """`objects` are [batch, input size]."""
 
     def __init__(self, shape: Shape, core: type[Core] = Core) -> None:
         super().__init__()
         self.shape = shape
-        self.encoder = nn.Linear(shape.attributes * shape.values, shape.hidden_size)
+        self.encoder = nn.Linear(shape.input_size, shape.hidden_size)
         self.embedding = nn.Embedding(shape.vocab_size, shape.embedding_size)
         self.start = nn.Parameter(0.01 * torch.randn(1, shape.embedding_size))
         self.core = core(shape)
@@ -83,36 +114,43 @@ class Sender(nn.Module):
 
         Symbols are sampled with `uniforms`, [batch, positions]; without them, they are the argmax.
         """
-        return self._unroll(objects, uniforms, None)
+        if uniforms is None:
+            return self.unroll(objects, lambda logits, _: logits.argmax(-1))
+        return self.unroll(
+            objects, lambda logits, at: Policy(logits.detach()).draw(uniforms[:, at])
+        )
 
     def follow(self, objects: Tensor, messages: Tensor) -> Tensor:
         """Logits when fed each expert's messages, [experts, batch, positions] (teacher forcing)."""
-        experts = len(messages)
-        _, logits = self._unroll(objects.repeat(experts, 1), None, messages.flatten(0, 1))
+        experts, forced = len(messages), messages.flatten(0, 1)
+        _, logits = self.unroll(objects.repeat(experts, 1), lambda _, at: forced[:, at])
         return logits.unflatten(0, (experts, -1))
 
-    def input_table(self) -> Tensor:
-        """The core's input for each symbol; the last row is for the start."""
-        return self.core.inputs(torch.cat([self.embedding.weight, self.start]))
+    def relax(
+        self, objects: Tensor, gumbels: Tensor, temperature: float, straight_through: bool
+    ) -> Tensor:
+        """Gumbel-softmax messages. They and `gumbels` are [batch, positions, symbols]."""
 
-    def _unroll(
-        self, objects: Tensor, uniforms: Tensor | None, forced: Tensor | None
+        def choose(logits: Tensor, at: int) -> Tensor:
+            return relaxed(logits + gumbels[:, at], temperature, straight_through)
+
+        return self.unroll(objects, choose)[0]
+
+    def unroll(
+        self, objects: Tensor, choose: Callable[[Tensor, int], Tensor]
     ) -> tuple[Tensor, Tensor]:
-        table = self.input_table()
+        """At each position, `choose` turns the logits into the symbol that is read next."""
+        read = self.core.reader(torch.cat([self.embedding.weight, self.start]))
         state = self.core.begin(self.encoder(objects))
-        symbol = torch.full((len(objects),), self.shape.vocab_size, device=objects.device)
-        symbols, logits = [], []
+        symbols, logits = (
+            [torch.full((len(objects),), self.shape.vocab_size, device=objects.device)],
+            [],
+        )
         for position in range(self.shape.message_length):
-            hidden, state = self.core(look_up(symbol, table), state)
+            hidden, state = read(symbols[-1], state)
             logits.append(self.head(hidden))
-            if forced is not None:
-                symbol = forced[:, position]
-            elif uniforms is not None:
-                symbol = Policy(logits[-1].detach()).draw(uniforms[:, position])
-            else:
-                symbol = logits[-1].argmax(-1)
-            symbols.append(symbol)
-        return torch.stack(symbols, 1), torch.stack(logits, 1)
+            symbols.append(choose(logits[-1], position))
+        return torch.stack(symbols[1:], 1), torch.stack(logits, 1)
 
 
 class Receiver(nn.Module):
@@ -121,15 +159,15 @@ class Receiver(nn.Module):
         self.shape = shape
         self.embedding = nn.Embedding(shape.vocab_size, shape.embedding_size)
         self.core = core(shape)
-        self.head = nn.Linear(shape.hidden_size, shape.attributes * shape.values)
+        self.head = nn.Linear(shape.hidden_size, math.prod(shape.output_shape))
 
     def forward(self, messages: Tensor) -> Tensor:
-        """From messages, [batch, positions], to logits, [batch, attributes, values]."""
-        table = self.core.inputs(self.embedding.weight)
-        state = self.core.begin(table.new_zeros(len(messages), self.shape.hidden_size))
+        """From messages, of symbols or of vectors, to [batch, *output shape]."""
+        read = self.core.reader(self.embedding.weight)
+        state = self.core.begin(self.head.weight.new_zeros(len(messages), self.shape.hidden_size))
         for symbol in messages.unbind(1):
-            hidden, state = self.core(look_up(symbol, table), state)
-        return self.head(hidden).unflatten(1, (self.shape.attributes, self.shape.values))
+            hidden, state = read(symbol, state)
+        return self.head(hidden).unflatten(1, self.shape.output_shape)
 
 
 def gru(role: str, shape: Shape) -> nn.Module:

@@ -1,26 +1,71 @@
-"""One new agent imitates several experts at once."""
+"""New agents that learn from stored languages: imitators, and the probes that test an imitator."""
 
-import warnings
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
-from ray_imitation.game.ending import END
-from ray_imitation.game.losses import imitation_loss
-from ray_imitation.game.training import Backend, Trainer, to_array
+from ray_imitation.game.agents import Sender
+from ray_imitation.game.channels import END, spoken
+from ray_imitation.game.objectives import Batch, RunningMean, Uniforms
+from ray_imitation.game.training import Backend, Batched, Trainer, stored_agent
 from ray_imitation.game.trial_io import Summary, TrialInputs, TrialOutputs
 from ray_imitation.game.weights import normalised, sender_weights, symbol_matches
 from ray_imitation.game.world import Language
-from ray_imitation.metrics import topsim
-from ray_imitation.metrics.summary import measure_language
 from ray_imitation.spec.components import OBJECTIVE, bind
-from ray_imitation.spec.trials import ImitationSpec
+from ray_imitation.spec.trials import ImitationSpec, ProbeSpec
 
-# topsim is followed at evaluations this far apart: all the early ones, where it might overshoot.
+# Topsim is slow to measure, so the epochs at which it is followed grow by this factor.
 TOPSIM_SPACING = 1.1
+_NEVER = -1e4  # a logit whose probability is 0, and whose entropy term is not NaN
+
+
+@dataclass(frozen=True)
+class Imitation:
+    """An objective, and how it is applied. Tensors begin with [experts, objects]."""
+
+    objective: Callable[[Batch], Tensor]
+    end_symbol: bool = False
+    teacher_forcing: bool = True
+    shares: Tensor | None = None
+
+    def sender_loss(
+        self,
+        sender: Sender,
+        inputs: Tensor,
+        messages: Tensor,
+        uniforms: Uniforms,
+        running_mean: RunningMean,
+    ) -> Tensor:
+        if self.teacher_forcing:
+            return self.loss(sender.follow(inputs, messages), messages, uniforms, running_mean)
+        # The Sender reads its own symbols, and that one rollout is scored against every expert.
+        rollout, logits = sender.speak(inputs, uniforms(*messages.shape[1:]))
+        logits = logits.expand(len(messages), *logits.shape)
+        return self.loss(logits, messages, uniforms, running_mean, rollout.expand_as(messages))
+
+    def loss(
+        self,
+        logits: Tensor,
+        targets: Tensor,
+        uniforms: Uniforms,
+        running_mean: RunningMean,
+        rollout: Tensor | None = None,
+    ) -> Tensor:
+        """Padding and shares act on the logits, so that they apply to a user's objective too."""
+        mask = spoken(targets) if self.end_symbol else None
+        if mask is not None:
+            # Past the end the agent is sure to say the end symbol: no loss, entropy or gradient.
+            sure = _NEVER * (torch.arange(logits.shape[-1], device=logits.device) != END)
+            logits = torch.where(mask[..., None] == 1, logits, sure.to(logits.dtype))
+            rollout = None if rollout is None else rollout * mask
+        if self.shares is not None:
+            # The same values, but each expert's gradient counts by its share and not by 1/k.
+            fixed, factors = logits.detach(), len(self.shares) * self.shares
+            logits = fixed + factors[:, None, None, None] * (logits - fixed)
+        return self.objective(Batch(logits, targets, uniforms, running_mean, mask, rollout))
 
 
 class ImitatorTrainer(Trainer):
@@ -29,81 +74,107 @@ class ImitatorTrainer(Trainer):
     spec: ImitationSpec
 
     def __init__(self, inputs: TrialInputs, backend: Backend) -> None:
-        spec, languages = inputs.spec, inputs.languages
+        spec = inputs.spec
         assert isinstance(spec, ImitationSpec)
-        super().__init__(
-            inputs,
-            backend,
-            f"imitation{spec.generation}"
-            + ("".join(spec.languages) if spec.initial_weights == "own" else ""),
+        # The objective is left out, so that two objectives on one mixture start alike.
+        mixture = "".join(spec.languages) if spec.initial_weights == "own" else ""
+        super().__init__(inputs, backend, f"imitation{spec.generation}{mixture}")
+        self.languages, self.objective = (
+            inputs.languages,
+            bind(OBJECTIVE, spec.objective, inputs.code),
         )
-        self.languages = languages
-        self.shares = torch.tensor(spec.shares, device=self.device) if spec.shares else None
-        self.ends = spec.agent.end_symbol and spec.role == "sender"
-        self.objective = bind(OBJECTIVE, spec.objective, inputs.code)
-        self.messages = self.on_device(np.stack([language.messages for language in languages]))
-        self.targets = self.messages  # [experts, objects, positions]
-        if spec.role == "receiver":
-            self.targets = self.on_device(np.stack([each.reconstructions for each in languages]))
+        self.imitation = Imitation(
+            self.objective,
+            end_symbol=spec.agent.end_symbol and spec.role == "sender",
+            teacher_forcing=spec.teacher_forcing,
+            shares=torch.tensor(spec.shares, device=self.device) if spec.shares else None,
+        )
+        self.messages = self.on_device(np.stack([each.messages for each in self.languages]))
+        # A Receiver aims at what each expert's own Receiver understood.
+        self.understood = [
+            replace(self.objects, attributes=self.on_device(each.reconstructions))
+            for each in self.languages
+        ]
 
-    def loss(self, rows: slice | Tensor) -> Tensor:
-        agent: Any = self.agents[self.spec.role]
-        messages, targets = self.messages[:, rows], self.targets[:, rows]
+    def loss(self, rows: Batched) -> Tensor:
+        agent, messages = self.agent(self.spec.role), self.messages[:, rows]
         if self.spec.role == "sender":
-            logits = agent.follow(self.one_hots[rows], messages)
-        else:
-            logits = agent(messages.flatten(0, 1)).unflatten(0, messages.shape[:2])
-        draws = (self.uniforms, self.running_mean)
-        return imitation_loss(self.objective, logits, targets, *draws, self.ends, self.shares)
+            inputs = self.objects.inputs[rows]
+            return self.imitation.sender_loss(
+                agent, inputs, messages, self.uniforms, self.running_mean
+            )
+        outputs = agent(messages.flatten(0, 1)).unflatten(0, messages.shape[:2])
+        choices = [
+            self.game.choices(own, objects, rows, self.uniforms)
+            for own, objects in zip(outputs.unbind(), self.understood, strict=True)
+        ]
+        logits, targets = map(torch.stack, zip(*choices, strict=True))
+        return self.imitation.loss(logits, targets, self.uniforms, self.running_mean)
 
     def evaluate(self) -> dict[str, float]:
-        answers = to_array(self._answers())
+        agent, evaluator, topsim = self.agents[self.spec.role], self.evaluator, {}
         if self.spec.role == "sender":
-            experts, vocab_size = (
-                [each.messages for each in self.languages],
-                self.spec.agent.vocab_size,
-            )
-            counts = [symbol_matches(answers, expert, self.ends) for expert in experts]
+            said, ends = evaluator.messages(agent), self.spec.agent.end_symbol
+            experts = [each.messages for each in self.languages]
+            counts = [symbol_matches(said, expert, ends) for expert in experts]
             accuracies = np.array([right.sum() / length.sum() for right, length in counts])
-            weights, _ = sender_weights(answers, experts, vocab_size, end_symbol=self.ends)
+            weights, _ = sender_weights(said, experts, self.spec.agent.vocab_size, end_symbol=ends)
+            if self.spec.topsim_sample and self._topsim_is_due():
+                topsim = {"topsim": evaluator.topsim(said, self.spec.topsim_sample)}
         else:
-            accuracies = (answers == to_array(self.targets)).mean((1, 2))
+            correct = (
+                evaluator.correct(agent, each.messages, attributes=each.reconstructions)
+                for each in self.languages
+            )
+            accuracies = np.array([each.mean() for each in correct])
             weights = normalised(accuracies)
         point = {f"accuracy_{expert}": share for expert, share in enumerate(accuracies.tolist())}
         if len(weights) > 1:
             point |= {f"weight_{expert}": weight for expert, weight in enumerate(weights.tolist())}
-        if self.spec.topsim_sample and self._topsim_is_due():
-            point["topsim"] = self._sample_topsim(answers)
-        return point
+        return point | topsim
 
     def finish(self) -> TrialOutputs:
-        answers = to_array(self._answers())
+        agent, evaluator = self.agents[self.spec.role], self.evaluator
         if self.spec.role == "receiver":
-            return TrialOutputs({f"reconstruction{at}": each for at, each in enumerate(answers)})
-        measures, undefined = measure_language(to_array(self.objects), answers, eos=self._eos)
-        sampled = [
-            self._sample_topsim(each.messages) for each in self.languages if self.spec.topsim_sample
-        ]
-        language = Language(answers, to_array(self.objects))
-        summary = Summary(measures, undefined, language.digest, sampled)
-        return TrialOutputs({"message": answers}, summary)
-
-    @property
-    def _eos(self) -> int | None:
-        return END if self.ends else None
-
-    def _answers(self) -> Tensor:
-        if self.spec.role == "sender":
-            return self.messages_for(self.one_hots)
-        flat = self.reconstructions_of(self.messages.flatten(0, 1))
-        return flat.unflatten(0, self.messages.shape[:2])
+            named = (evaluator.reconstructions(agent, each.messages) for each in self.languages)
+            return TrialOutputs(
+                {f"reconstruction{at}": each for at, each in enumerate(named) if each is not None}
+            )
+        said, sample = evaluator.messages(agent), self.spec.topsim_sample
+        of_experts = [evaluator.topsim(each.messages, sample) for each in self.languages if sample]
+        digest = Language(said, self.world.train.attributes).digest
+        return TrialOutputs(
+            {"message": said}, Summary(*evaluator.measures(said), digest, of_experts)
+        )
 
     def _topsim_is_due(self) -> bool:
         last = next((point["epoch"] for point in reversed(self.curve) if "topsim" in point), 0)
         return self.finished or self.epoch >= TOPSIM_SPACING * last
 
-    def _sample_topsim(self, messages: NDArray[np.int16]) -> float:
-        sample = slice(self.spec.topsim_sample)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # an untrained Sender may well say one thing only
-            return topsim(to_array(self.objects[sample]), messages[sample], eos=self._eos)
+
+class ProbeTrainer(Trainer):
+    """A new Receiver learns an imitator's language, to show how good that language is."""
+
+    spec: ProbeSpec
+
+    def __init__(self, inputs: TrialInputs, backend: Backend) -> None:
+        assert isinstance(inputs.spec, ProbeSpec)
+        super().__init__(inputs, backend, "probe" + "".join(inputs.spec.mixture))
+        self.inputs, self.language = inputs, inputs.languages[0].messages
+        self.messages = self.on_device(self.language)
+
+    def loss(self, rows: Batched) -> Tensor:
+        outputs = self.agents["receiver"](self.messages[rows])
+        return self.game.loss(outputs, self.objects, rows, self.uniforms).mean()
+
+    def evaluate(self) -> dict[str, float]:
+        return self.evaluator.accuracies("validation", self.agents["receiver"], self.language)
+
+    def finish(self) -> TrialOutputs:
+        spec, inputs, receiver = self.spec, self.inputs, self.agents["receiver"]
+        sender = stored_agent(inputs.weights, "sender", "sender", spec.sender, spec, inputs.code)
+        unseen = self.world.generalization(spec.held_out_limit)
+        scores = self.evaluator.held_out("generalization", sender.to(self.device), receiver, unseen)
+        named = self.evaluator.reconstructions(receiver, self.language)
+        arrays = {} if named is None else {"reconstruction": named}
+        return TrialOutputs(arrays, Summary(self.evaluate() | scores))

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, Protocol
 
 from pydantic import Field
 
@@ -17,6 +17,14 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 Coefficient = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+# Adds a value under a name, and returns the mean of the earlier ones.
+RunningMean = Callable[[str, "Tensor"], "Tensor"]
+
+
+class Uniforms(Protocol):
+    """Random numbers from [0, 1), from the trial's own generator."""
+
+    def __call__(self, *shape: int) -> Tensor: ...
 
 
 @dataclass(frozen=True)
@@ -49,13 +57,15 @@ class Policy:
 class Batch(Policy):
     """What an objective is given. `targets` and all results are [experts, objects, positions].
 
-    For a Receiver, positions are attributes and choices are their values.
+    For a Receiver, positions and choices are the game's: attributes and their values, or one
+    position whose choices are the candidates.
     """
 
     targets: Tensor
-    uniforms: Callable[[], Tensor]
-    running_mean: Callable[[str, Tensor], Tensor]
+    uniforms: Uniforms
+    running_mean: RunningMean
     spoken: Tensor | None = None  # None where messages have no end symbol
+    rollout: Tensor | None = None  # what the Sender said and read; None under teacher forcing
 
     @property
     def mask(self) -> Tensor:
@@ -63,17 +73,19 @@ class Batch(Policy):
         return self.targets.new_ones(self.targets.shape) if self.spoken is None else self.spoken
 
     def mean(self, values: Tensor) -> Tensor:
-        """The mean over the positions that are no padding.
+        """The mean over the positions that are not padding.
 
-        A mean within each message first would weigh a short one's symbols more, and so decide
-        for the shorter language under any objective.
+        A mean within each message first would give more weight to a short message's symbols, and
+        so favour the shorter language under any objective.
         """
         if self.spoken is None:
             return values.mean()
         return (values * self.spoken).sum() / self.spoken.sum()
 
     def sample(self) -> Tensor:
-        return self.draw(self.uniforms())
+        return (
+            self.draw(self.uniforms(*self.targets.shape)) if self.rollout is None else self.rollout
+        )
 
     def baseline(self, reward: Tensor, name: str = "reward") -> Tensor:
         """Each expert's mean of `reward` over earlier batches, [experts, 1, 1]; 0 at first."""

@@ -1,66 +1,107 @@
-"""Senders and Receivers that play, are replaced, and imitate one another."""
+"""Senders and Receivers that play, are replaced, and imitate one another.
 
-from collections.abc import Sequence
-from typing import Any
+In the curves, `topsim` is the mean over the members, and `topsim/2` is one member's.
+`cross_play/0/2` is Sender 0's accuracy with Receiver 2, and `weight/0/2` its weight on teacher 2.
+"""
 
+import math
+from collections.abc import Mapping, Sequence
+from itertools import combinations, product
+
+import numpy as np
 import torch
+from rapidfuzz.distance import Levenshtein
+from rapidfuzz.process import cpdist
 from torch import Tensor
 
-from ray_imitation.game.losses import (
-    RunningMean,
-    game_loss,
-    imitation_loss,
-    listening_loss,
-    sampled_speech,
-)
-from ray_imitation.game.round_measures import languages_of, round_measures, weights_on_teachers
+from ray_imitation.game.channels import END
+from ray_imitation.game.evaluation import to_array
+from ray_imitation.game.imitators import Imitation
+from ray_imitation.game.objectives import RunningMean
+from ray_imitation.game.play import PlayTrainer
 from ray_imitation.game.rounds import Rounds
-from ray_imitation.game.training import Backend, Rows, Trainer, to_array
+from ray_imitation.game.training import Backend, Batched, Facts
 from ray_imitation.game.trial_io import TrialInputs, TrialOutputs
+from ray_imitation.game.weights import sender_weights
+from ray_imitation.game.world import Messages, Split
 from ray_imitation.spec.components import OBJECTIVE, bind
-from ray_imitation.spec.trials import PopulationSpec, Role
+from ray_imitation.spec.trials import PopulationSpec
 
 
-class PopulationTrainer(Trainer):
+class PopulationTrainer(PlayTrainer):
     """Its agents are `sender0`, `receiver0`, `sender1` and so on; a member is such a pair."""
 
     spec: PopulationSpec
     continuable = False
 
     def __init__(self, inputs: TrialInputs, backend: Backend) -> None:
-        # The experts' stream, so that one pair with no rounds trains as an expert does.
-        super().__init__(inputs, backend, "expert")
-        self.schedule = self.spec.schedule
-        if self.schedule.imitate:
-            self.objective = bind(OBJECTIVE, self.schedule.imitate.objective, inputs.code)
+        super().__init__(inputs, backend)
+        self.schedule, self.members = self.spec.schedule, range(self.spec.schedule.size)
+        if imitate := self.schedule.imitate:
+            self.objective = bind(OBJECTIVE, imitate.objective, inputs.code)
+            ends = self.spec.sender.end_symbol
+            self.imitation = Imitation(self.objective, ends, imitate.teacher_forcing)
         self.rounds = Rounds(self.schedule, self.spec.seed)
-        self.taught = torch.empty(0)  # each Sender's language as it stood before this round
+        # Each Sender's language as it stood before this round.
+        self.taught = self.on_device(np.empty(0, np.int16))
+
+    def build_agents(self) -> None:
+        for member in range(self.spec.schedule.size):
+            for role in self.spec.agents:
+                # Member 0 has an expert's seed, so that one pair with no rounds is an expert.
+                self.build(f"{role}{member}", role, *([member] if member else []))
 
     def train_epoch(self) -> Tensor:
         now = self.rounds.moment(self.epoch)
         accuracies = self._accuracies(now.round - 1)
         newcomers = self.rounds.newcomers(now.round, accuracies) if now.round else []
         if now.begins_round:
-            self.taught = languages_of(self, self.schedule.size)
-            self._forget("imitation/")
-            for member in newcomers:
-                for role in self.schedule.replace.new_roles:
-                    self._replace(member, role, now.round)
+            self._remember_languages()
+            self.reset_baselines("imitation/")
+            for member, role in product(newcomers, self.schedule.replace.new_roles):
+                self.build(f"{role}{member}", role, member, now.round)
+                self.reset_baselines(f"play/{role}{member}/")
 
-        pairs = self.rounds.pairs(self.epoch)
         if now.step == "imitate":
             lessons = self.rounds.teachers(now.round, accuracies).items()
             losses = [self._imitate(student, teachers, now.round) for student, teachers in lessons]
         elif now.step == "warm up":
-            losses = [self._warm_up(*pair) for pair in pairs if pair[1] in newcomers]
+            pairs = self.rounds.warm_up_pairs(self.epoch, newcomers)
+            losses = [self._warm_up(*pair) for pair in pairs]
         else:
-            losses = [self._play(*pair) for pair in pairs]
+            losses = [self._play(*pair) for pair in self.rounds.pairs(self.epoch)]
         return torch.stack(losses).mean()
 
-    def build_agents(self) -> None:
-        for member in range(self.spec.schedule.size):
-            for role in self.spec.agents:
-                self.build(f"{role}{member}", role, *([member] if member else []))
+    def _play(self, speaker: int, listener: int) -> Tensor:
+        names = (f"sender{speaker}", f"receiver{listener}")
+        baselines = self._baselines_under(f"play/{names[0]}/")
+        return self.train(lambda rows: self.play(*names, rows, baselines), names, ("play", *names))
+
+    def _warm_up(self, speaker: int, listener: int) -> Tensor:
+        sender, receiver = f"sender{speaker}", f"receiver{listener}"
+
+        def loss(rows: Batched) -> Tensor:
+            with torch.no_grad():
+                said = self.channel.send(
+                    self.agent(sender), self.objects.inputs[rows], self.uniforms
+                )
+            outputs = self.agent(receiver)(said.received)
+            return self.game.loss(outputs, self.objects, rows, self.uniforms).mean()
+
+        return self.train(loss, [receiver], ("warm up", sender, receiver))
+
+    def _imitate(self, student: int, teachers: Sequence[int], round_: int) -> Tensor:
+        name = f"sender{student}"
+        baselines = self._baselines_under(f"imitation/{name}/")
+
+        def loss(rows: Batched) -> Tensor:
+            messages = torch.stack([self.taught[teacher][rows] for teacher in teachers])
+            batch = (self.objects.inputs[rows], messages, self.uniforms, baselines)
+            return self.imitation.sender_loss(self.agent(name), *batch)
+
+        shown = self.rounds.shown(round_, len(self.objects))
+        among = None if shown is None else torch.from_numpy(shown).to(self.device)
+        return self.train(loss, [name], ("imitate", name, *teachers), among)
 
     def evaluation_is_due(self) -> bool:
         now = self.rounds.moment(self.epoch - 1)
@@ -71,83 +112,99 @@ class PopulationTrainer(Trainer):
         point: dict[str, float] = {"round": now.round}
         if now.ends_imitation:
             lessons = self.rounds.teachers(now.round, self._accuracies(now.round - 1))
-            point |= weights_on_teachers(self, lessons, self.taught)
+            point |= self._weights_on_teachers(lessons)
         if now.ends_round:
-            point |= round_measures(self, self.spec, with_matrix=self.finished)
+            point |= self._round_measures() | self.untrained_topsim
         return point
 
     def finish(self) -> TrialOutputs:
         arrays = {}
-        for member, messages in enumerate(languages_of(self, self.schedule.size)):
-            guesses = self.reconstructions_of(messages, f"receiver{member}")
-            arrays[f"message{member}"] = to_array(messages)
-            arrays[f"reconstruction{member}"] = to_array(guesses)
+        for member, messages in enumerate(self._languages()):
+            arrays[f"message{member}"] = messages
+            named = self.evaluator.reconstructions(self.agents[f"receiver{member}"], messages)
+            if named is not None:
+                arrays[f"reconstruction{member}"] = named
         return TrialOutputs(arrays)
 
     def try_out(self) -> None:
         self._play(0, 0)
-        self.taught = languages_of(self, self.schedule.size)
+        self._remember_languages()
+        self.evaluator.accuracies("validation", self.agents["receiver0"], self._languages()[0])
         for student, teachers in self.rounds.teachers(1, [0] * self.schedule.size).items():
             self._imitate(student, teachers, 1)
 
-    def state(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    def state(self) -> tuple[dict[str, Tensor], Facts]:
         tensors, facts = super().state()
         return tensors | {"taught": self.taught.to("cpu", torch.int16)}, facts
 
-    def restore(self, tensors: dict[str, Tensor], facts: dict[str, Any]) -> None:
+    def restore(self, tensors: dict[str, Tensor], facts: Facts) -> None:
         super().restore(tensors, facts)
         self.taught = tensors["taught"].to(self.device, torch.int64)
 
-    def _play(self, speaker: int, listener: int) -> Tensor:
-        names = (f"sender{speaker}", f"receiver{listener}")
-        sender, receiver = (self.agents[name] for name in names)
-        baselines = self._baselines_under(f"play/{names[0]}/")
+    def _languages(self, split: Split | None = None) -> list[Messages]:
+        return [self.evaluator.messages(self.agents[f"sender{at}"], split) for at in self.members]
 
-        def loss(rows: Rows) -> Tensor:
-            batch = (self.objects[rows], self.one_hots[rows])
-            return game_loss(sender, receiver, *batch, self.spec, self.uniforms, baselines)
+    def _remember_languages(self) -> None:
+        """In place, since a CUDA graph goes on reading the same memory."""
+        languages = self.on_device(np.stack(self._languages()))
+        self.taught.resize_as_(languages).copy_(languages)
 
-        return self.train(loss, names, key=("play", *names))
+    def _round_measures(self) -> dict[str, float]:
+        evaluator, languages = self.evaluator, self._languages()
+        receivers = [self.agents[f"receiver{at}"] for at in self.members]
+        unseen = self.world.generalization(self.spec.held_out_limit)
+        held_out = {
+            (sender, at): evaluator.accuracies("generalization", receiver, messages, unseen)
+            for sender, messages in enumerate(self._languages(unseen) if len(unseen) else [])
+            for at, receiver in enumerate(receivers)
+        }
+        members = [
+            evaluator.measures(messages)[0]
+            | evaluator.accuracies("validation", receivers[at], messages)
+            | held_out.get((at, at), {})
+            for at, messages in enumerate(languages)
+        ]
+        matrix = {pair: each["generalization_object_accuracy"] for pair, each in held_out.items()}
+        point = {name: _mean([member[name] for member in members]) for name in members[0]}
+        point["agreement"] = agreement(languages, self.spec.sender.end_symbol)
+        point["cross_play"] = _mean([v for (one, other), v in matrix.items() if one != other])
+        point |= {f"{name}/{at}": v for at, own in enumerate(members) for name, v in own.items()}
+        if self.finished:
+            point |= {f"cross_play/{one}/{other}": v for (one, other), v in matrix.items()}
+        return point
 
-    def _warm_up(self, speaker: int, listener: int) -> Tensor:
-        names = (f"sender{speaker}", f"receiver{listener}")
-        sender, receiver = (self.agents[name] for name in names)
-
-        def loss(rows: Rows) -> Tensor:
-            with torch.no_grad():
-                messages, _ = sampled_speech(sender, self.one_hots[rows], self.spec, self.uniforms)
-            return listening_loss(receiver, messages, self.objects[rows]).mean()
-
-        return self.train(loss, names[1:], key=("warm up", *names))
-
-    def _imitate(self, student: int, teachers: Sequence[int], round_: int) -> Tensor:
-        name = f"sender{student}"
-        # The teachers are one Sender or all, so this is a view, which a GPU's replay can rely on.
-        messages = self.taught[teachers[0] : teachers[-1] + 1]
-        baselines, ends = self._baselines_under(f"imitation/{name}/"), self.spec.sender.end_symbol
-
-        def loss(rows: Rows) -> Tensor:
-            targets = messages[:, rows]
-            logits = self.agents[name].follow(self.one_hots[rows], targets)  # type: ignore[operator]
-            return imitation_loss(self.objective, logits, targets, self.uniforms, baselines, ends)
-
-        if (shown := self.rounds.shown(round_, len(self.objects))) is None:
-            return self.train(loss, [name], key=("imitate", name, round_))
-        return self.train(loss, [name], among=torch.from_numpy(shown).to(self.device))
-
-    def _replace(self, member: int, role: Role, round_: int) -> None:
-        self.build(f"{role}{member}", role, member, round_)
-        self._forget(f"play/{role}{member}/")
+    def _weights_on_teachers(self, lessons: Mapping[int, Sequence[int]]) -> dict[str, float]:
+        agent, taught = self.spec.sender, to_array(self.taught)
+        point: dict[str, float] = {}
+        for student, teachers in lessons.items():
+            said = self.evaluator.messages(self.agents[f"sender{student}"])
+            theirs = [taught[teacher] for teacher in teachers]
+            weights, _ = sender_weights(said, theirs, agent.vocab_size, end_symbol=agent.end_symbol)
+            for teacher, weight in zip(teachers, weights.tolist(), strict=True):
+                point[f"weight/{student}/{teacher}"] = weight
+        return point
 
     def _accuracies(self, round_: int) -> list[float]:
-        """Each member's at the end of that round, if it has ended."""
-        names = [f"validation_object_accuracy/{member}" for member in range(self.schedule.size)]
+        """Each member's validation accuracy at the end of that round, if it has ended."""
+        names = [f"validation_object_accuracy/{member}" for member in self.members]
         points = (p for p in reversed(self.curve) if p["round"] == round_ and names[0] in p)
         return next(([point[name] for name in names] for point in points), [])
 
     def _baselines_under(self, prefix: str) -> RunningMean:
         return lambda name, value: self.running_mean(prefix + name, value)
 
-    def _forget(self, prefix: str) -> None:
-        for name in [name for name in self.baselines if name.startswith(prefix)]:
-            del self.baselines[name]
+
+def agreement(languages: Sequence[Messages], end_symbol: bool) -> float:
+    """1 − edit distance ÷ the longer length, over objects and pairs of Senders."""
+    texts = [["".join(map(chr, message)) for message in each.tolist()] for each in languages]
+    if end_symbol:
+        texts = [[text.rstrip(chr(END)) for text in each] for each in texts]
+    similarity = Levenshtein.normalized_similarity
+    pairs = combinations(texts, 2)
+    return _mean([cpdist(*pair, scorer=similarity, dtype=np.float64).mean() for pair in pairs])
+
+
+def _mean(values: Sequence[float]) -> float:
+    """The mean of the values that are defined."""
+    defined = [value for value in values if not math.isnan(value)]
+    return float(np.mean(defined)) if defined else math.nan

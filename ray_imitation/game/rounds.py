@@ -7,8 +7,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ray_imitation.game.world import seeded_integers
-from ray_imitation.spec.trials import Schedule
+from ray_imitation.spec.trials import Schedule, random_order
 
 Step = Literal["imitate", "warm up", "play"]
 
@@ -43,12 +42,12 @@ class Rounds:
 
     def newcomers(self, round_: int, accuracies: Sequence[float]) -> list[int]:
         """`accuracies` are the pairs' on the training objects, at the end of the round before."""
-        size = self.schedule.size
+        size, count = self.schedule.size, self.schedule.replace.count
         drawn = self._order(size, "newcomer", round_).tolist()
         return {
-            "oldest": [(round_ - 1) % size],
-            "random": drawn[:1],
-            "worst": [min(drawn, key=accuracies.__getitem__)],  # ties are common at 100%
+            "oldest": [((round_ - 1) * count + at) % size for at in range(count)],
+            "random": drawn[:count],
+            "worst": sorted(drawn, key=accuracies.__getitem__)[:count],  # ties are drawn
             "all": list(range(size)),
             "nobody": [],
         }[self.schedule.replace.who]
@@ -65,6 +64,7 @@ class Rounds:
                 "best": [int(np.argmax(accuracies))],
                 "random": self._order(len(everyone), "teacher", round_, student)[:1].tolist(),
                 "predecessor": [student],
+                "neighbours": self.schedule.neighbours(student),
             }[imitate.teachers]
             for student in students
         }
@@ -77,14 +77,26 @@ class Rounds:
         return self._order(objects, "shown", round_)[: max(1, round(share * objects))]
 
     def pairs(self, epoch: int) -> list[tuple[int, int]]:
-        """Each Sender with the Receiver that it meets. Every Receiver meets one Sender."""
+        """Each Sender with the Receiver that it meets."""
         size = self.schedule.size
+        if not isinstance(self.schedule.pairing, str):
+            return [(sender, self._partner(sender, epoch)) for sender in range(size)]
         if self.schedule.pairing == "all":
             return list(enumerate(self._order(size, "pairs", epoch).tolist()))
         # On a ring, all turn to the same side, or to their own Receiver.
         turn = int(self._order(3, "turn", epoch)[0]) - 1 if self.schedule.pairing == "ring" else 0
         return [(sender, (sender + turn) % size) for sender in range(size)]
 
+    def warm_up_pairs(self, epoch: int, newcomers: Sequence[int]) -> list[tuple[int, int]]:
+        """Each new Receiver with a Sender. On a graph, `pairs` may leave a Receiver out."""
+        if isinstance(self.schedule.pairing, str):
+            return [pair for pair in self.pairs(epoch) if pair[1] in newcomers]
+        return [(self._partner(receiver, epoch), receiver) for receiver in newcomers]
+
+    def _partner(self, member: int, epoch: int) -> int:
+        """The member itself or one of its neighbours, each as likely."""
+        partners = [member, *self.schedule.neighbours(member)]
+        return partners[self._order(len(partners), "partner", epoch, member)[0]]
+
     def _order(self, count: int, *key: object) -> NDArray[np.int64]:
-        lots = seeded_integers("population", self.seed, *key).random_raw(count)
-        return np.argsort(lots, kind="stable")
+        return random_order(count, "population", self.seed, *key)

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ray_imitation.errors import InputError
-from ray_imitation.game.world import Language, seeded_integers, training_objects
-from ray_imitation.spec.trials import WorldSpec
+from ray_imitation.game.world import Language, training_objects
+from ray_imitation.spec.trials import WorldSpec, seeded_integers
 
 
 def synthetic_language(

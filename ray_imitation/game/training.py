@@ -1,25 +1,29 @@
-"""What every kind of trial shares: epochs, baselines, curves and resumable state."""
+"""What every kind of trial shares: agents, epochs, baselines, curves and resumable state."""
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
+import safetensors.torch
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from ray_imitation.game.agents import Shape
-from ray_imitation.game.ending import until_end
+from ray_imitation.game.evaluation import Evaluator, objects_of
+from ray_imitation.game.games import Game
 from ray_imitation.game.trial_io import TrialInputs, TrialOutputs
-from ray_imitation.game.world import Objects, training_objects
+from ray_imitation.game.world import World
+from ray_imitation.spec.components import AGENT, GAME, bind
+from ray_imitation.spec.plugin_code import PluginCode
 from ray_imitation.spec.trials import AgentSpec, Role, TrialSpec, digest_of
 
-EVALUATION_ROWS = 4096
-
-Rows = slice | Tensor  # of the training objects
+Batched = slice | Tensor  # the rows of the training objects that make one batch
+Facts = dict[str, Any]  # the part of a checkpoint that is JSON
+Part = TypeVar("Part")
 
 
 class DivergedError(ArithmeticError):
@@ -35,8 +39,8 @@ class Backend:
     reduced: bool = False  # whether its products are in reduced precision
 
 
-class Passes:
-    """Makes a trainer's passes plainly. On a GPU, `kernels.graphs` replays them instead."""
+class StepRunner:
+    """Runs a trainer's work directly. On a GPU, `kernels.graphs` replays it instead."""
 
     def __init__(self, generator: torch.Generator, device: torch.device) -> None:
         self.generator, self.device = generator, device
@@ -58,6 +62,9 @@ class Trainer(ABC):
         spec = inputs.spec
         self.spec, self.stream = spec, stream
         self.backend, self.device = backend, backend.device
+        self.world = World(spec.world, inputs.features)
+        self.game = game_of(spec, inputs.code)
+        self.objects = objects_of(self.world, self.world.train, self.device)
         self.epoch = 0
         self.curve: list[dict[str, float]] = []
         self.agents = nn.ModuleDict()
@@ -67,22 +74,20 @@ class Trainer(ABC):
         # Meta tensors, which tests use to show that a step never reads a value, have no generator.
         self.generator = torch.Generator("cpu" if self.device.type == "meta" else self.device)
         self.generator.manual_seed(_seed(stream, *spec.agents, "samples", spec.seed))
-        self.passes = Passes(self.generator, self.device)
-        self.objects = self.on_device(training_objects(spec.world))
-        self.one_hots = self.one_hot(self.objects)
+        self.passes = StepRunner(self.generator, self.device)
         self._open_loss: Tensor | None = None  # of an epoch that has begun and not ended
 
     def build_agents(self) -> None:
         for role in self.spec.agents:
             self.build(role, role)
 
-    def loss(self, rows: Rows) -> Tensor:
-        """The loss on these training objects."""
+    def loss(self, rows: Batched) -> Tensor:
+        """The loss on one batch of the training objects."""
         raise NotImplementedError
 
     def train_epoch(self) -> Tensor:
         """Train the epoch after `self.epoch`, and return its loss."""
-        return self.train(self.loss, list(self.agents), key="epoch")
+        return self.train(self.loss, list(self.agents), "epoch")
 
     def evaluation_is_due(self) -> bool:
         return self.finished or self.epoch % self.spec.evaluate_every == 0
@@ -99,6 +104,11 @@ class Trainer(ABC):
         self.advance()
 
     @property
+    def evaluator(self) -> Evaluator:
+        ends = self.spec.first_agent.end_symbol
+        return Evaluator(self.world, self.game, self.objects, ends, self.passes.run)
+
+    @property
     def finished(self) -> bool:
         return self.epoch >= self.spec.epochs and self._open_loss is None
 
@@ -108,7 +118,7 @@ class Trainer(ABC):
         self.end_epoch()
 
     def begin_epoch(self) -> None:
-        """The training, which a GPU does while others go on. Does nothing if it has begun."""
+        """Start the epoch's training, unless it has begun. A GPU does it in the background."""
         if self.epoch == 0 and self.evaluation_is_due():
             self._record({})
         if self._open_loss is None:
@@ -127,23 +137,36 @@ class Trainer(ABC):
         if self.evaluation_is_due():
             self._record({"loss": loss})
 
-    def build(self, name: str, role: Role, *key: object) -> None:
-        """Make an agent and its optimiser, in place of any of that name. `key` varies the seed."""
+    def agent(self, name: str) -> Any:
+        return self.agents[name]
+
+    def new_agent(self, role: Role, *key: object) -> nn.Module:
+        """An untrained agent. `key` varies the seed."""
         # Modules initialise from the global generator, and a plug-in may go on drawing from it.
         seed = _seed(self.stream, role, "weights", self.spec.seed, *key)
         torch.default_generator.manual_seed(seed)
         if self.device.type == "cuda":
             torch.cuda.manual_seed(seed)
-        agent = self.backend.build(role, shape_of(self.spec, self.spec.agents[role]))
-        self.agents[name] = agent.to(self.device)
-        rate = self.spec.training.learning_rate
-        self.optimizers[name] = self.backend.adam(agent.parameters(), rate)
+        shape = shape_of(self.spec, self.spec.agents[role], self.game)
+        return self.backend.build(role, shape).to(self.device)
+
+    def build(self, name: str, role: Role, *key: object) -> None:
+        """Give the name an untrained agent and a new optimiser."""
+        agent = self.new_agent(role, *key)
+        # In place, so that CUDA graphs stay valid. A plug-in may keep more than its weights.
+        if name in self.agents and not self.spec.agents[role].architecture.source:
+            self.agents[name].load_state_dict(agent.state_dict())
+            for moment in _moments(self.optimizers[name]):
+                moment.zero_()
+        else:
+            self.agents[name], rate = agent, self.spec.training.learning_rate
+            self.optimizers[name] = self.backend.adam(agent.parameters(), rate)
 
     def train(
         self,
-        loss: Callable[[Rows], Tensor],
+        loss: Callable[[Batched], Tensor],
         learners: Sequence[str],
-        key: Hashable = None,
+        key: Hashable,
         among: Tensor | None = None,
     ) -> Tensor:
         """One pass over the training objects, or the rows `among` them. Returns the mean loss.
@@ -151,10 +174,14 @@ class Trainer(ABC):
         Only `learners` change. Calls with equal keys promise the same work on the same tensors,
         which a GPU may then replay; so `loss` must not read a value from the device.
         """
-        return self.passes.run(key, lambda: self._train(loss, learners, among))
+        inputs = () if among is None else (among,)
+        return self.passes.run(key, lambda *rows: self._train(loss, learners, *rows), *inputs)
 
     def _train(
-        self, loss: Callable[[Rows], Tensor], learners: Sequence[str], among: Tensor | None
+        self,
+        loss: Callable[[Batched], Tensor],
+        learners: Sequence[str],
+        among: Tensor | None = None,
     ) -> Tensor:
         self.agents.train()
         weights = [
@@ -182,40 +209,29 @@ class Trainer(ABC):
         mean += (value.detach() - mean) / count.add_(1)
         return earlier
 
-    def on_device(self, array: Objects) -> Tensor:
-        return torch.tensor(array, dtype=torch.int64, device=self.device)
+    def reset_baselines(self, prefix: str) -> None:
+        for name, (count, mean) in self.baselines.items():
+            if name.startswith(prefix):
+                count.zero_()
+                mean.zero_()
 
-    def one_hot(self, objects: Tensor) -> Tensor:
-        values = torch.arange(self.spec.world.values, device=self.device)
-        return (objects[..., None] == values).flatten(1).float()
-
-    def messages_for(self, one_hots: Tensor, name: str = "sender") -> Tensor:
-        sender: Any = self.agents[name].eval()
-        said = self._apply(name, lambda part: sender.speak(part)[0], one_hots)
-        return until_end(said) if self.spec.first_agent.end_symbol else said
-
-    def reconstructions_of(self, messages: Tensor, name: str = "receiver") -> Tensor:
-        receiver = self.agents[name].eval()
-        return self._apply(name, lambda part: receiver(part).max(-1).indices, messages)
-
-    @torch.no_grad()
-    def _apply(self, name: str, agent: Callable[[Tensor], Tensor], rows: Tensor) -> Tensor:
-        def work(rows: Tensor) -> Tensor:
-            return torch.cat([agent(part) for part in rows.split(EVALUATION_ROWS)])
-
-        return self.passes.run(("evaluate", name), work, rows)
+    def on_device(self, integers: NDArray[np.int16]) -> Tensor:
+        return torch.tensor(integers, dtype=torch.int64, device=self.device)
 
     def weights(self) -> dict[str, Tensor]:
-        return {name: _copy(value) for name, value in self.agents.state_dict().items()}
+        """With the scaling of feature vectors, so that the agents can be used without the file."""
+        encoding, tensors = self.world.encoding, dict(self.agents.state_dict())
+        for name, array in {"mean": encoding.mean, "scale": encoding.scale}.items():
+            tensors |= {} if array is None else {f"inputs.{name}": torch.from_numpy(array)}
+        return {name: _copy(value) for name, value in tensors.items()}
 
     def changing_tensors(self) -> list[Tensor]:
         """Those that a pass updates in place."""
-        states = (each.state_dict()["state"].values() for each in self.optimizers.values())
-        moments = [tensor for state in states for each in state for tensor in each.values()]
+        moments = [tensor for each in self.optimizers.values() for tensor in _moments(each)]
         baselines = [tensor for pair in self.baselines.values() for tensor in pair]
         return [*self.agents.parameters(), *self.agents.buffers(), *moments, *baselines]
 
-    def state(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    def state(self) -> tuple[dict[str, Tensor], Facts]:
         """All that is needed to go on exactly: tensors, and facts that fit in JSON."""
         tensors = {f"weights/{name}": value for name, value in self.weights().items()}
         for optimizer, numbers in self._numbered_optimizers():
@@ -230,8 +246,9 @@ class Trainer(ABC):
             tensors["open_loss"] = _copy(self._open_loss)
         return tensors, facts | {"device": self.device.type}
 
-    def restore(self, tensors: dict[str, Tensor], facts: dict[str, Any]) -> None:
-        self.agents.load_state_dict(_under("weights", tensors))
+    def restore(self, tensors: dict[str, Tensor], facts: Facts) -> None:
+        weights = _under("weights", tensors)
+        self.agents.load_state_dict({name: weights[name] for name in self.agents.state_dict()})
         for optimizer, numbers in self._numbered_optimizers():
             saved = (_under(f"adam/{number}", tensors) for number in numbers)
             state = {at: moments for at, moments in enumerate(saved) if moments}
@@ -256,9 +273,9 @@ class Trainer(ABC):
             numbers = range(numbers.stop, numbers.stop + len(list(agent.parameters())))
             yield self.optimizers[name], numbers
 
-    def _batches(self, among: Tensor | None = None) -> Sequence[Rows]:
+    def _batches(self, among: Tensor | None = None) -> Sequence[Batched]:
         count, size = len(self.objects if among is None else among), self.spec.training.batch_size
-        batches: Sequence[Rows] = [slice(start, start + size) for start in range(0, count, size)]
+        batches: Sequence[Batched] = [slice(at, at + size) for at in range(0, count, size)]
         if self.spec.training.shuffle:
             batches = self.uniforms(count).argsort(stable=True).split(size)
         return batches if among is None else [among[rows] for rows in batches]
@@ -279,13 +296,42 @@ def set_shared_generators(states: dict[str, Tensor], device: torch.device) -> No
         torch.cuda.set_rng_state(states["cuda"], device)
 
 
-def shape_of(spec: TrialSpec, agent: AgentSpec) -> Shape:
-    sizes = agent.model_dump(exclude={"architecture"})
-    return Shape(attributes=spec.world.attributes, values=spec.world.values, **sizes)
+def game_of(spec: TrialSpec, code: PluginCode) -> Game:
+    if list(spec.agents) == ["sender"]:
+        return Game(spec.world)  # an imitator Sender plays no game
+    return without_weights(bind(GAME, spec.game, code)(spec.world))
 
 
-def to_array(tensor: Tensor) -> NDArray[np.int16]:
-    return tensor.cpu().numpy().astype(np.int16)
+def without_weights(part: Part) -> Part:
+    """Weights in a game or channel would never be trained or saved."""
+    held = (part, *getattr(part, "__dict__", {}).values())
+    modules = (each for each in held if isinstance(each, nn.Module))
+    if any(isinstance(each, nn.Parameter) for each in held) or any(
+        list(module.parameters()) for module in modules
+    ):
+        raise TypeError("only agents are trained, so a game or channel cannot have weights")
+    return part
+
+
+def shape_of(spec: TrialSpec, agent: AgentSpec, game: Game) -> Shape:
+    world, sizes = spec.world, agent.model_dump(exclude={"architecture"})
+    outputs = tuple(game.output_shape)
+    return Shape(world.attributes, world.values, features=world.features, outputs=outputs, **sizes)
+
+
+def stored_agent(
+    weights: bytes, name: str, role: Role, agent: AgentSpec, spec: TrialSpec, code: PluginCode
+) -> nn.Module:
+    """A trained agent as a plain PyTorch module, on the CPU and ready to evaluate."""
+    shape = shape_of(spec, agent, game_of(spec, code))
+    with torch.random.fork_rng(devices=[]):
+        module: nn.Module = bind(AGENT, agent.architecture, code)(role, shape)
+    module.load_state_dict(_under(name, safetensors.torch.load(weights), "."))
+    return module.eval()
+
+
+def _moments(optimizer: Any) -> list[Tensor]:
+    return [each for state in optimizer.state_dict()["state"].values() for each in state.values()]
 
 
 def _checked(loss: object) -> Tensor:
@@ -303,6 +349,6 @@ def _copy(tensor: Tensor) -> Tensor:
     return tensor.detach().to("cpu", copy=True).contiguous()
 
 
-def _under(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
-    start = f"{prefix}/"
+def _under(prefix: str, tensors: dict[str, Tensor], separator: str = "/") -> dict[str, Tensor]:
+    start = prefix + separator
     return {k.removeprefix(start): v.clone() for k, v in tensors.items() if k.startswith(start)}

@@ -1,6 +1,9 @@
 """What a trial is given and what it leaves, as plain values."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +12,9 @@ from ray_imitation.game.world import Language
 from ray_imitation.spec.plugin_code import PluginCode
 from ray_imitation.spec.trials import TrialSpec
 
+if TYPE_CHECKING:
+    from ray_imitation.tabular.features import Features
+
 
 @dataclass(frozen=True)
 class TrialInputs:
@@ -16,6 +22,7 @@ class TrialInputs:
     languages: tuple[Language, ...] = ()  # in the order of `spec.teachers`
     code: PluginCode = field(default_factory=PluginCode)
     weights: bytes = field(default=b"", kw_only=True)  # of the trial `spec.weights_from`
+    features: Features | None = field(default=None, kw_only=True)  # those of `spec.world.data`
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ray_imitation.game.ending import spoken
+from ray_imitation.game.channels import spoken
+from ray_imitation.game.world import Messages
 
 Floats = NDArray[np.float64]
-Messages = NDArray[np.int16]
 
 
 def symbol_matches(messages: Messages, expert: Messages, end_symbol: bool) -> tuple[Floats, Floats]:

@@ -13,6 +13,7 @@ from ray_imitation.game.training import Backend, Trainer
 from ray_imitation.game.trial_io import TrialInputs
 from ray_imitation.kernels.adam import LeanAdam
 from ray_imitation.kernels.graphs import ReplayedPasses, record_on_gpu
+from ray_imitation.kernels.projected import projected_agent
 from ray_imitation.spec.components import AGENT, bind
 from ray_imitation.spec.kinds import KINDS
 from ray_imitation.spec.trials import Role, TrialSpec
@@ -29,10 +30,11 @@ def start_trainer(inputs: TrialInputs, backend_name: str = "auto", device: str =
         build = partial(_compiled, reduced)
         backend = Backend("tuned", torch.device(device), build, LeanAdam, reduced)
     else:
-        backend = Backend("tuned", torch.device(device), factory, LeanAdam)
+        build = factory if architecture.source else partial(projected_agent, architecture.use)
+        backend = Backend("tuned", torch.device(device), build, LeanAdam)
     trainer: Trainer = pkgutil.resolve_name(KINDS[inputs.spec.stage].trainer)(inputs, backend)
     if backend.name == "tuned" and device == "cuda":
-        python = PythonState(inputs.code, trainer.agents)
+        python = PythonState(inputs.code, trainer.agents, vars(trainer).values())
         trainer.passes = ReplayedPasses(trainer, python, record_on_gpu)
     return trainer
 

@@ -18,7 +18,7 @@ import torch
 from torch import Tensor
 
 from ray_imitation.game.python_state import PythonState
-from ray_imitation.game.training import Passes, Trainer, shared_generators
+from ray_imitation.game.training import StepRunner, Trainer, shared_generators
 
 PLAIN_USES = 2  # of a pass before it is recorded: libraries set up, and baselines appear
 _MOST_GRAPHS = 128
@@ -79,7 +79,7 @@ class _Snapshot:
         self._generator.set_state(self.values[-1])
 
 
-class ReplayedPasses(Passes):
+class ReplayedPasses(StepRunner):
     def __init__(self, trainer: Trainer, python: PythonState, record: Record) -> None:
         super().__init__(trainer.generator, trainer.device)
         self._trainer: Trainer = weakref.proxy(trainer)  # so that the graphs go when it does

@@ -51,13 +51,15 @@ class TunedReceiver(Receiver):
         self._weights = _parameters(self, _NO_MATRIX, _NO_MATRIX, _NO_VECTOR)
 
     def forward(self, messages: Tensor) -> Tensor:
+        if messages.is_floating_point():
+            return super().forward(messages)
         read = np.zeros((len(messages), self.shape.message_length + 1), np.int64)
         read[:, :-1] = _checked(messages, self.shape)
         roots = np.zeros(len(read), np.int64)
         order = _by_prefix(roots, read, self.shape)
         course = Course(_NO_ARRAY, roots, read, order, False, _NO_ARRAY)
         logits = logits_of(course, self._workspaces, self._weights)
-        return logits.view(self.shape.attributes, self.shape.values, -1).permute(2, 0, 1)
+        return logits.view(*self.shape.output_shape, -1).movedim(-1, 0)
 
 
 def _parameters(agent: Sender | Receiver, *beginning: Tensor) -> tuple[Tensor, ...]:

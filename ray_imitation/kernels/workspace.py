@@ -17,8 +17,11 @@ class Workspace:
 
     def __init__(self, shape: Shape, sender: bool, reduced: bool, rows: int, keep: bool) -> None:
         self.rows = rows
-        size, features = shape.hidden_size, shape.attributes * shape.values
-        symbols, choices = shape.vocab_size + sender, shape.vocab_size if sender else features
+        size, features = shape.hidden_size, shape.input_size
+        symbols, choices = (
+            shape.vocab_size + sender,
+            shape.vocab_size if sender else math.prod(shape.output_shape),
+        )
         width, levels = 3 * size + _padded(choices), shape.message_length + 1
         nodes = levels * (rows if keep else TILE)
 

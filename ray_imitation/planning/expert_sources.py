@@ -15,11 +15,11 @@ from ray_imitation.game.synthetic import synthetic_language
 from ray_imitation.game.trial_io import Summary, TrialOutputs
 from ray_imitation.game.world import Language, training_objects
 from ray_imitation.metrics.summary import measure_language
-from ray_imitation.planning.language_files import ended_at_zero, languages_of
+from ray_imitation.planning.language_files import ended_at_zero, labels_of, languages_of
 from ray_imitation.spec import limits, sources
 from ray_imitation.spec.expert_sets import ExpertSet
 from ray_imitation.spec.points import describe
-from ray_imitation.spec.trials import ImportSpec, Scalar, WorldSpec
+from ray_imitation.spec.trials import ImportSpec, Labels, Scalar, WorldSpec
 from ray_imitation.store.folder import Store
 from ray_imitation.store.plan import teacher_record
 from ray_imitation.store.plans import load_plan
@@ -47,8 +47,10 @@ class Imported:
     def spec(self) -> ImportSpec:
         measured, seed = (self.origin.id, self.origin.spec.seed) if self.origin else (None, None)
         digest = self.language.digest
+        played = self.origin.spec.model_dump(include={"game", "channel"}) if self.origin else {}
         return ImportSpec(
             world=self.world,
+            **played,
             language=digest,
             measured=measured,
             seed=seed,
@@ -82,7 +84,8 @@ def language_of(record: Record) -> Language:
 def member_of(record: Record, member: int, name: str) -> Imported:
     """A population's final Sender, with its Receiver's guesses and its last measures."""
     outputs, suffix = record.outputs(), f"/{member}"
-    language = Language(outputs[f"message{member}"], outputs[f"reconstruction{member}"])
+    named = outputs.get(f"reconstruction{member}", training_objects(record.spec.world))
+    language = Language(outputs[f"message{member}"], named)
     values = {
         key.removesuffix(suffix): float(curve[-1])
         for key, curve in record.curves().items()
@@ -100,9 +103,12 @@ def member_of(record: Record, member: int, name: str) -> Imported:
     )
 
 
-def import_experts(expert_set: ExpertSet, notices: list[str]) -> list[Imported]:
+def import_experts(
+    expert_set: ExpertSet, notices: list[str]
+) -> tuple[list[Imported], Labels | None]:
+    """The experts of all sources, and the user's names for attributes, values and symbols."""
     with _blaming("file"):
-        from_files = _from_files(expert_set, notices)
+        from_files, labels = _from_files(expert_set, notices)
     imported: list[Imported] = []
     for at, source in enumerate(expert_set.experts.sources):
         with _blaming(source.use):
@@ -115,7 +121,7 @@ def import_experts(expert_set: ExpertSet, notices: list[str]) -> list[Imported]:
                 found = _from_results(source, expert_set, notices)
             imported += itertools.islice(found, limits.EXPERTS + 1 - len(imported))
             _check_count(expert_set.experts.trained + len(imported))
-    return imported
+    return imported, labels or expert_set.loaded.labels
 
 
 @contextmanager
@@ -148,7 +154,9 @@ def _synthetic(source: sources.SyntheticSource, expert_set: ExpertSet) -> Iterat
         yield Imported(name, "synthetic", world, language, columns=dials, end_symbol=ends)
 
 
-def _from_files(expert_set: ExpertSet, notices: list[str]) -> dict[int, list[Imported]]:
+def _from_files(
+    expert_set: ExpertSet, notices: list[str]
+) -> tuple[dict[int, list[Imported]], Labels | None]:
     """By their source's place in the list. All are read first, since they share one numbering."""
     read: list[tuple[int, str, LanguageTable]] = []
     for at, source in enumerate(expert_set.experts.sources):
@@ -168,7 +176,7 @@ def _from_files(expert_set: ExpertSet, notices: list[str]) -> dict[int, list[Imp
     world, ends = expert_set.world, expert_set.end_symbol
     for (at, name, _), language in zip(read, languages, strict=True):
         found[at].append(Imported(name, "file", world, language, end_symbol=ends))
-    return found
+    return found, labels_of(tables, expert_set) if tables else None
 
 
 def _tables(
@@ -273,11 +281,19 @@ def _misfit(expert: Imported, expert_set: ExpertSet) -> str:
         expert.world.model_dump(),
         expert.language,
     )
-    if expert_set.world.objects != expert.world.objects:
-        return "their world has other training objects (world.from_file)"
+    if any(ours.get(key) != theirs.get(key) for key in ("objects", "data")):
+        return "their world has other objects"
     if differing := {key: value for key, value in theirs.items() if ours[key] != value}:
         here = describe({key: ours[key] for key in differing})
         return f"their world has {describe(differing)}, and this one {here}"
+    # Their accuracies would otherwise be reported as those of this sweep's game and channel.
+    played = expert.origin.spec if expert.origin else None
+    if played and not (isinstance(played, ImportSpec) and played.measured is None):
+        for key in ("game", "channel"):
+            if (own := getattr(played, key)) != getattr(expert_set.expert_spec(0), key):
+                return (
+                    f"they were trained with the {key} {describe({'use': own.use} | own.options)}"
+                )
     if expert.end_symbol != expert_set.end_symbol:
         return f"they need agents.end_symbol to be {str(not expert_set.end_symbol).lower()}"
     vocab_size, length = expert_set.channel

@@ -29,6 +29,7 @@ class Imitations:
         self._notices, self._dry = notices, dry
         self._objectives, self._overridden = ObjectiveColumns(sweep), sweep.overridden
         self._has_shares = any(study.written.shares for study in sweep.studies)
+        self._runs_free = any(False in study.written.teacher_forcing for study in sweep.studies)
         self._mixtures: dict[tuple[str, Pool, bool], list[Mixture]] = {}
         self._rows: dict[tuple[object, ...], list[Listing]] = {}
 
@@ -101,8 +102,10 @@ class Imitations:
             "rank_by": study.written.rank_by,
             **cell.expert_set.axes,
             **cell.columns(self._overridden),
+            **({"teacher_forcing": cell.teacher_forcing} if self._runs_free else {}),
         }
         inherited = {**cell.expert_set.columns, **options, "study": study.name}
+        inherited["teacher_forcing"] = cell.teacher_forcing
         for mixture in mixtures:
             shares = [member.share for member in mixture.members if member.share]
             languages = [member.language for member in mixture.members]

@@ -4,14 +4,13 @@ Mixtures depend on their experts' measures, so a plan grows as trials finish. Un
 experts stand in: they show mistakes early and bound the work that is left.
 """
 
-from collections.abc import Iterator
-
 from ray_imitation.errors import InputError
 from ray_imitation.game.trial_io import TrialInputs
 from ray_imitation.planning.imitations import Imitations, Pool
 from ray_imitation.planning.listings import Planned
 from ray_imitation.planning.mixtures import among
 from ray_imitation.planning.populations import population_rows, sets_of_members
+from ray_imitation.planning.preflight import features_of
 from ray_imitation.planning.search import Searches
 from ray_imitation.planning.stored_plan import plan_of
 from ray_imitation.planning.teachers import Teachers
@@ -31,7 +30,7 @@ class Planner:
     def __init__(self, sweep: Sweep, store: Store, dry: bool = False) -> None:
         """A `dry` plan is only counted, so it spares the measures that no mixture depends on."""
         self.sweep, self.store = sweep, store
-        self.notices = [*sweep.notices, *_padding_notices(sweep)]
+        self.notices = list(sweep.notices)
         self.teachers = Teachers(sweep, store, self.notices)
         self._imitations = Imitations(sweep, store, self.teachers, self.notices, dry)
         self._searches = Searches(self._imitations, store, sweep.file.analysis)
@@ -63,10 +62,9 @@ class Planner:
     def inputs_of(self, spec: TrialSpec) -> TrialInputs:
         languages = tuple(map(self.teachers.language_with, spec.teachers))
         record = self.store.get(spec.weights_from) if spec.weights_from else None
-        if record is None:
-            return TrialInputs(spec, languages, self.sweep.code)
-        weights = (record.folder / WEIGHTS).read_bytes()
-        return TrialInputs(spec, languages, self.sweep.code, weights=weights)
+        weights = (record.folder / WEIGHTS).read_bytes() if record else b""
+        features = features_of(self.sweep, spec.world)
+        return TrialInputs(spec, languages, self.sweep.code, weights=weights, features=features)
 
     def plan(self, planned: Planned, command: str) -> Plan:
         return plan_of(self.sweep, planned, self.teachers, command, self.notices)
@@ -153,13 +151,3 @@ class Planner:
             )
             size += mixtures * study.size * study.written.generations * len(self.sweep.expert_sets)
             limits.check_grid(size, f"studies.{study.name}")
-
-
-def _padding_notices(sweep: Sweep) -> Iterator[str]:
-    if any(each.end_symbol for each in sweep.expert_sets):
-        for use in dict.fromkeys(each.use for each in sweep.objectives if each.source):
-            yield (
-                f"Messages have an end symbol. The padding after it gives '{use}' no gradient, but "
-                "a plain mean still counts those positions, each as a sure hit. "
-                "`batch.mean(values)` and `batch.mask` leave them out."
-            )

@@ -10,15 +10,21 @@ import numpy as np
 
 from ray_imitation.errors import InputError
 from ray_imitation.game.trial_io import TrialInputs
-from ray_imitation.game.world import Language, seeded_integers, training_objects
+from ray_imitation.game.world import Language, training_objects
 from ray_imitation.planning.listings import Planned
-from ray_imitation.spec.components import MEASURE, bind
+from ray_imitation.spec.components import GAME, MEASURE, bind
 from ray_imitation.spec.grid import Sweep
-from ray_imitation.spec.trials import TrialSpec, WorldSpec
+from ray_imitation.spec.trials import TrialSpec, WorldSpec, seeded_integers
 from ray_imitation.store.folder import Store
+from ray_imitation.tabular.features import Features
 
 _OBJECTS = 12
 _NOT_TUNED = "On a CPU only GRUs are tuned: '{}' runs on the reference, about 3 times slower."
+
+
+def features_of(sweep: Sweep, world: WorldSpec) -> Features | None:
+    """The objects of a features file or plug-in world, which a spec knows only by their digest."""
+    return next((e.loaded.data for e in sweep.expert_sets if e.world.data == world.data), None)
 
 
 def preflight(
@@ -47,12 +53,14 @@ def _try_plug_ins(sweep: Sweep, planned: Planned, store: Store, backend: str) ->
     tried, notices = set(), set()
     for where, spec in specs:
         architecture = spec.first_agent.architecture
-        if store.get(spec.id):
-            continue
-        if architecture.use != "gru" and backend != "reference":
+        if architecture.use != "gru" and backend != "reference" and not store.get(spec.id):
             notices.add(_NOT_TUNED.format(architecture.use))
         plug_ins = [part for part in spec.components if part.source]
-        if plug_ins and (key := repr((spec.components, *spec.agents))) not in tried:
+        if (
+            plug_ins
+            and (key := repr((spec.stage, spec.components, spec.world.input_size, *spec.agents)))
+            not in tried
+        ):
             tried.add(key)
             with _blaming(sweep, f"{where}: {' with '.join(repr(p.use) for p in plug_ins)}"):
                 _train_briefly(spec, sweep, backend)
@@ -64,12 +72,16 @@ def _train_briefly(spec: TrialSpec, sweep: Sweep, backend: str) -> None:
 
     from ray_imitation.kernels.backends import start_trainer
 
-    world, agent = _small(spec.world, _OBJECTS), spec.first_agent
+    # A game may need more objects than a few, for its candidates.
+    game = bind(GAME, spec.game, sweep.code)(spec.world) if spec.game.chance is not None else None
+    needed = max(getattr(game, name, _OBJECTS) for name in ("fewest_objects", "candidates"))
+    world, agent = _small(spec.world, max(needed, _OBJECTS)), spec.first_agent
     languages = tuple(
         _babble(world, agent.vocab_size, agent.message_length, at)
         for at in range(len(spec.teachers))
     )
-    inputs = TrialInputs(spec.model_copy(update={"world": world}), languages, sweep.code)
+    small = spec.model_copy(update={"world": world})
+    inputs = TrialInputs(small, languages, sweep.code, features=features_of(sweep, world))
     with torch.random.fork_rng(devices=[]):
         trainer = start_trainer(inputs, backend)
         trainer.try_out()

@@ -8,7 +8,7 @@ from ray_imitation.planning.teachers import Teachers
 from ray_imitation.spec.expert_sets import ExpertSet
 from ray_imitation.spec.grid import Sweep
 from ray_imitation.spec.points import imitator_column
-from ray_imitation.spec.trials import ProbeSpec
+from ray_imitation.spec.trials import Labels, ProbeSpec
 from ray_imitation.store.plan import (
     Plan,
     PlannedExpert,
@@ -54,6 +54,7 @@ def plan_of(
         for name, reason in expert.undefined.items()
     ]
     shares = ["shares", "top_share"] if any(s.written.shares for s in sweep.studies) else []
+    forcing = ["teacher_forcing"] * any(False in s.written.teacher_forcing for s in sweep.studies)
     return Plan(
         name=sweep.name,
         command=command,
@@ -61,7 +62,9 @@ def plan_of(
         analysis=sweep.file.analysis,
         contrasts=sweep.file.contrasts,
         plots=sweep.file.plots,
-        expert_sets=[_described(expert_set) for expert_set in teachers.sets.values()],
+        expert_sets=[
+            _described(each, teachers.labels[name]) for name, each in teachers.sets.items()
+        ],
         experts=experts,
         mixtures=[list(mixture.members) for mixture in mixtures],
         trials=trials,
@@ -79,7 +82,12 @@ def plan_of(
         waiting=len(planned.waiting_specs()),
         waiting_by_study=Counter(row.study for row in planned.waiting),
         measures=list(sweep.measures),
-        axes=[*sweep.expert_sets[0].axes, *map(imitator_column, sweep.overridden), *shares],
+        axes=[
+            *sweep.expert_sets[0].axes,
+            *map(imitator_column, sweep.overridden),
+            *shares,
+            *forcing,
+        ],
         notices=list(dict.fromkeys(notices)),
         problems=list(dict.fromkeys(problems)),
     )
@@ -107,9 +115,12 @@ def _experts(sweep: Sweep, teachers: Teachers) -> Iterator[PlannedExpert]:
             )
 
 
-def _described(expert_set: ExpertSet) -> PlannedExpertSet:
-    sections = {name: expert_set.section(name) for name in ("world", "agents", "training")}
+def _described(expert_set: ExpertSet, labels: Labels | None) -> PlannedExpertSet:
+    names = ("world", "game", "channel", "agents", "training")
+    sections = {name: expert_set.section(name) for name in names}
+    chance = expert_set.expert_spec(0).chance
+    facts = {"name": expert_set.name, "chance": chance, "labels": labels}
     experts = expert_set.section("experts") if expert_set.experts.trained else {}
     if not expert_set.experts.sources:
         experts["count"] = expert_set.experts.trained
-    return PlannedExpertSet(name=expert_set.name, experts=experts, **sections)
+    return PlannedExpertSet.model_validate(sections | facts | {"experts": experts})

@@ -1,6 +1,6 @@
-"""Those who can be imitated, and what is known of each.
+"""Teacher languages and their measures.
 
-They are the experts, earlier imitator Senders, and the final Senders of populations.
+A teacher is an expert, an earlier imitator Sender, or a final Sender of a population.
 """
 
 from collections.abc import Callable, Sequence
@@ -10,13 +10,21 @@ import pandas as pd
 
 from ray_imitation.errors import InputError
 from ray_imitation.game.trial_io import Summary
-from ray_imitation.game.world import Language, seeded_integers
+from ray_imitation.game.world import Language
 from ray_imitation.metrics.summary import position_entropy
 from ray_imitation.planning.expert_sources import Imported, import_experts, language_of, member_of
 from ray_imitation.planning.plugin_measures import Measured, PluginMeasures
 from ray_imitation.spec.expert_sets import ExpertSet
 from ray_imitation.spec.grid import Sweep
-from ray_imitation.spec.trials import ExpertSpec, PopulationSpec, Scalar, TrialSpec, WorldSpec
+from ray_imitation.spec.trials import (
+    ExpertSpec,
+    Labels,
+    PopulationSpec,
+    Scalar,
+    TrialSpec,
+    WorldSpec,
+    seeded_integers,
+)
 from ray_imitation.store.folder import Store
 
 _OF_ANY_LANGUAGE = (
@@ -37,8 +45,8 @@ _BY_SOURCE = dict.fromkeys(("trained", "results", "shipped"), _OF_AN_EXPERT) | {
     "population": _OF_A_PAIR
 }
 _OTHER_COLUMNS = (
-    *("expert", "population", "expert_set", "source", "trial", "seed", "undefined", "rank_value"),
-    *("language", "noise", "unevenness"),
+    *("expert", "chance", "expert_set", "source", "trial", "seed", "undefined", "rank_value"),
+    *("language", "noise", "unevenness", "untrained_topsim"),
 )
 _QUICKLY_MEASURED = 10_000  # objects; topsim's time grows with their square
 
@@ -63,6 +71,7 @@ class Teachers:
         self._records: dict[str, str] = {}  # by the digest of a language
         self.imported: dict[str, Imported] = {}
         self.specs: dict[str, ExpertSpec] = {}
+        self.labels: dict[str, Labels | None] = {}  # by set of experts
         self._check_measure_names()
         self.sets = {each.name: each for each in sweep.expert_sets}
         self.experts = {each.name: self._experts(each) for each in sweep.expert_sets}
@@ -82,12 +91,8 @@ class Teachers:
                     trial = expert.spec.id
                     self.imported.setdefault(trial, expert)
                 found[name] = (trial, "population", {"seed": spec.seed})
-        self.sets[members.name] = members
+        self.sets[members.name], self.labels[members.name] = members, members.loaded.labels
         self.experts[members.name] = _named(found, members)
-        self._notices.append(
-            "Members of one population may share much of their language, so an interval that "
-            "takes them as separate experts can be too narrow."
-        )
 
     def summary(self, teacher: Teacher) -> Summary | None:
         """None until the teacher is trained."""
@@ -170,7 +175,8 @@ class Teachers:
         for spec in expert_set.expert_specs():
             self.specs[spec.id] = spec
             found[f"e{spec.seed:02}"] = (spec.id, "trained", {"seed": spec.seed})
-        for expert in import_experts(expert_set, self._notices):
+        imported, self.labels[expert_set.name] = import_experts(expert_set, self._notices)
+        for expert in imported:
             self.imported[expert.spec.id] = expert
             name, copies = expert.name, 1
             while name in found:
@@ -186,8 +192,7 @@ class Teachers:
         taken = {*_OF_ANY_LANGUAGE, *_OF_AN_EXPERT, *_OTHER_COLUMNS, *first.axes}
         if any(each.end_symbol for each in self._sweep.expert_sets):
             taken |= {"mean_length", "length"}
-        # Released sweeps may have a measure of this name, which then stands in for ours.
-        for name in self._sweep.measures.keys() & taken - {"position_entropy"}:
+        for name in self._sweep.measures.keys() & taken:
             raise InputError(f"measures.{name}: the experts' table has such a column already")
 
 

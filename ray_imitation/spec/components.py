@@ -47,6 +47,13 @@ RULE = ComponentKind(
     "ray_imitation.spec.mixture_rules",
     ("even", "skewed", "nested", "random", "each", "explicit", "matched"),
 )
+GAME = ComponentKind(
+    "game", ("world",), "ray_imitation.game.games", ("reconstruction", "discrimination")
+)
+CHANNEL = ComponentKind(
+    "channel", ("settings",), "ray_imitation.game.channels", ("reinforce", "gumbel_softmax")
+)
+WORLD = ComponentKind("world", ("seed",), "ray_imitation.spec.worlds", ("all_combinations",))
 MEASURE = ComponentKind("measure", ("meanings", "messages"), "", ())
 
 

@@ -34,42 +34,45 @@ class TrialKind(Generic[Spec]):
 
 
 def _expert_workload(spec: ExpertSpec) -> Workload:
-    world = spec.world
-    held_out = 2 * min(world.combinations, spec.held_out_limit)
-    evaluated = _evaluations(spec) + held_out / world.train_size
+    evaluated = _evaluations(spec) + 2 * _held_out(spec)
     return Workload(2 * spec.epochs, 2 * evaluated, {"sender": 1, "receiver": 1})
 
 
 def _imitation_workload(spec: ImitationSpec) -> Workload:
     k = len(spec.languages)
     evaluated = _evaluations(spec) * (k if spec.role == "receiver" else 1)
-    return Workload(k * spec.epochs, evaluated, {spec.role: k})
+    rows = k if spec.teacher_forcing else 1
+    return Workload(rows * spec.epochs, evaluated, {spec.role: rows})
 
 
 def _probe_workload(spec: ProbeSpec) -> Workload:
-    held_out = min(spec.world.combinations, spec.held_out_limit) / spec.world.train_size
-    return Workload(spec.epochs, _evaluations(spec) + 2 * held_out, {"receiver": 1})
+    return Workload(spec.epochs, _evaluations(spec) + 2 * _held_out(spec), {"receiver": 1})
 
 
 def _population_workload(spec: PopulationSpec) -> Workload:
     schedule, size = spec.schedule, spec.schedule.size
-    newcomers = size if schedule.replace.who == "all" else 1
+    newcomers = schedule.newcomers
     students, teachers = 0, 1
     if schedule.imitate:
         students = size if schedule.imitate.students == "all" else newcomers
-        teachers = size if schedule.imitate.teachers == "all" else 1
+        neighbours = max(len(schedule.neighbours(member)) for member in range(size))
+        counts = {"all": size, "neighbours": neighbours} if schedule.imitate.teacher_forcing else {}
+        teachers = counts.get(schedule.imitate.teachers, 1)
     imitation = students * teachers * schedule.imitation_epochs
     imitation_share = schedule.imitate.share if schedule.imitate else 0
     each_round = (
         imitation * imitation_share + newcomers * schedule.warm_up + 2 * size * schedule.play
     )
-    held_out = min(spec.world.combinations, spec.held_out_limit) / spec.world.train_size
-    measured = size * (2 + (1 + size) * held_out)
+    measured = size * (2 + (1 + size) * _held_out(spec))
     return Workload(
         2 * size * schedule.first_play + schedule.rounds * each_round,
         (schedule.rounds + 1) * measured + schedule.rounds * (newcomers * schedule.warm_up + size),
         {"sender": teachers, "receiver": 1},
     )
+
+
+def _held_out(spec: ExpertSpec | ProbeSpec | PopulationSpec) -> float:
+    return min(spec.world.generalization_size, spec.held_out_limit) / spec.world.train_size
 
 
 def _evaluations(spec: TrialSpec) -> float:
@@ -78,7 +81,7 @@ def _evaluations(spec: TrialSpec) -> float:
 
 KINDS: dict[str, TrialKind[Any]] = {
     "expert": TrialKind[ExpertSpec](
-        "ray_imitation.game.experts:ExpertTrainer",
+        "ray_imitation.game.play:ExpertTrainer",
         _expert_workload,
         lambda spec: {"role": "expert", "entropy_coeff": spec.entropy_coeff},
     ),
@@ -88,7 +91,7 @@ KINDS: dict[str, TrialKind[Any]] = {
         lambda spec: {"role": spec.role, "k": len(spec.languages), "generation": spec.generation},
     ),
     "probe": TrialKind[ProbeSpec](
-        "ray_imitation.game.probes:ProbeTrainer",
+        "ray_imitation.game.imitators:ProbeTrainer",
         _probe_workload,
         lambda spec: {"role": "probe", "imitator": spec.imitator},
     ),

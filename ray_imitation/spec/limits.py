@@ -10,7 +10,7 @@ FILE_VALUES = 100_000
 ATTRIBUTES = 32
 VALUES = 1_000
 TRAIN_SIZE = 100_000
-ONE_HOT_CELLS = 200_000_000
+INPUT_CELLS = 200_000_000
 HELD_OUT = 5_000_000
 VOCAB_SIZE = 1_000
 MESSAGE_LENGTH = 100
@@ -31,36 +31,37 @@ def check_grid(size: int, key: str) -> None:
         raise InputError(f"{key}: the grid has {size:,} points or more; the limit is {TRIALS:,}")
 
 
-def check_world(world: WorldSpec) -> None:
-    sizes = {
-        "attributes": (world.attributes, 1, ATTRIBUTES),
-        "values of one attribute": (world.values, 2, VALUES),
-        "distinct objects": (world.train_size, 2, TRAIN_SIZE),
-    }
+def check_listed_world(world: WorldSpec) -> None:
+    """For the world of a file or plug-in, whose sizes no key of the sweep file has limited."""
+    sizes = {"training objects": (world.train_size, 2, TRAIN_SIZE)}
+    if world.attributes or not world.features:
+        sizes["attributes"] = (world.attributes, 1, ATTRIBUTES)
+        sizes["values of one attribute"] = (world.values, 2, VALUES)
     for what, (size, least, most) in sizes.items():
-        if world.sizes and not least <= size <= most:
-            raise InputError(
-                f"world.from_file: has {size:,} {what}; the range is {least} to {most:,}"
-            )
-    available = world.combinations
-    if world.train_size > available:
+        if not least <= size <= most:
+            raise InputError(f"has {size:,} {what}; the range is {least} to {most:,}")
+
+
+def check_world(world: WorldSpec) -> None:
+    if world.generalization_size < 0:
         raise InputError(
             f"world.train_size: is {world.train_size:,}, but with value 0 held out there are only "
-            f"{world.values - 1}^{world.attributes} = {available:,} objects"
+            f"{world.values - 1}^{world.attributes} = {world.combinations:,} objects"
         )
-    cells = world.attributes * world.values * world.train_size
-    if cells > ONE_HOT_CELLS:
-        raise InputError(
-            f"world: attributes × values × train_size is {cells:,}; the limit is {ONE_HOT_CELLS:,}"
-        )
+    if (cells := world.input_size * world.train_size) > INPUT_CELLS:
+        width = "features" if world.features else "attributes × values"
+        raise InputError(f"world: {width} × train_size is {cells:,}; the limit is {INPUT_CELLS:,}")
 
 
 def batch_bytes(spec: TrialSpec) -> int:
     """The backward pass keeps about five floats for each hidden unit, step and row."""
     agent, passes = spec.first_agent, workload_of(spec).at_once
     floats = sum(passes.values()) * agent.message_length * (agent.hidden_size + agent.vocab_size)
-    # A Receiver's logits, and what the loss makes of them, outgrow that in a wide world.
-    floats += passes.get("receiver", 0) * spec.world.attributes * spec.world.values
+    # A Receiver's outputs, and the candidates that it scores, outgrow that in a wide world.
+    outputs = max(spec.world.input_size, spec.world.attributes * spec.world.values)
+    candidates = spec.game.options.get("candidates")
+    copies = -(-candidates // 5) if isinstance(candidates, int) else 1
+    floats += passes.get("receiver", 0) * outputs * copies
     return 20 * floats * min(spec.training.batch_size, spec.world.train_size)
 
 

@@ -1,15 +1,17 @@
 """A point of the grid: one value for each setting, and the names that settings have in tables."""
 
 import itertools
+import json
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ray_imitation.spec import limits
-from ray_imitation.spec.components import AGENT, expand
+from pydantic import JsonValue
+
+from ray_imitation.spec import limits, schema
+from ray_imitation.spec.components import AGENT, WORLD, ComponentKind, expand, options_of
 from ray_imitation.spec.plugin_code import PluginCode
-from ray_imitation.spec.schema import WorldFile
 from ray_imitation.spec.sections import Section
 from ray_imitation.spec.trials import AgentSpec, Component, Role, Scalar, TrainingSpec
 
@@ -20,9 +22,23 @@ Point = dict[SettingKey, Any]
 _COLUMNS = {
     ("world", "seed"): "world_seed",
     ("world", "from_file"): "world_file",
+    ("world", "use"): "world",
+    ("game", "use"): "game",
+    ("channel", "use"): "channel",
     ("agents", "use"): "agent",
     ("experts", "epochs"): "expert_epochs",
     ("experts", "entropy_coeff"): "expert_entropy_coeff",
+}
+_SECTIONS = (
+    *(schema.WorldSection, schema.AgentsSection, schema.TrainingSection, schema.ExpertsSection),
+    *(schema.StudySection, schema.PopulationSection),
+)
+# An option of a plug-in with one of these names gets a column such as `game_seed`.
+_RESERVED = {
+    *(key for section in _SECTIONS for key in section.model_fields),
+    *_COLUMNS.values(),
+    *("trial", "study", "expert", "source", "rule", "mixture", "round", "variant", "generation"),
+    *("chance", "topsim", "selection", "entropy", "loss", "weight", "accuracy"),
 }
 
 
@@ -34,12 +50,36 @@ def points_of(
     for section in sections:
         keys = [k for k in type(section).model_fields if not where or k in section.model_fields_set]
         axes = {(name, key): getattr(section, key) for key in keys}
+        uses: list[Point] = [{}]
         if (name, "use") in axes:
             written = {"use": axes[name, "use"]} | (section.model_extra or {})
-            axes[name, "use"] = expand(AGENT, written, code, f"{where}{name}")
-        points += grid_of(axes, f"{where}{name}")
+            if name == "agents":
+                axes[name, "use"] = expand(AGENT, written, code, f"{where}{name}")
+            else:
+                axes[name, "use"] = [None]
+                uses = component_points(WORLD, written, code) if written["use"] else uses
+        points += crossed([grid_of(axes, f"{where}{name}"), uses], f"{where}{name}")
         limits.check_grid(len(points), f"{where}{name}")
     return list({repr(point): point for point in points}.values())
+
+
+def component_points(
+    kind: ComponentKind, written: JsonValue, code: PluginCode, taken: Container[str] = ()
+) -> list[Point]:
+    """A point for each game, channel or world, in which each of its options is a setting."""
+    points = {}
+    for component in expand(kind, written, code, kind.name):
+        options = options_of(kind, component, code)
+        is_discrimination = component.use == "discrimination"
+        if is_discrimination and options["test_candidates"] in (None, options["candidates"]):
+            component.options.pop("test_candidates", None)  # so that both spellings have one id
+            options["test_candidates"] = options["candidates"]
+        point: Point = {(kind.name, "use"): component}
+        for name, value in options.items():
+            is_taken = name in _RESERVED or name in taken
+            point[kind.name, f"{kind.name}_{name}" if is_taken else name] = value
+        points[repr(point)] = point
+    return list(points.values())
 
 
 def grid_of(axes: Mapping[SettingKey, Sequence[object]], where: str) -> list[Point]:
@@ -54,11 +94,13 @@ def crossed(parts: Sequence[Sequence[Point]], where: str) -> list[Point]:
     ]
 
 
-def varied(rows: Iterable[Mapping[Any, object]]) -> list[Any]:
-    """The keys that do not have one value in all rows."""
-    first, *others = [*rows] or [{}]
-    keys = dict.fromkeys(key for row in (first, *others) for key in row)
-    return [key for key in keys if any(row.get(key) != first.get(key) for row in others)]
+def varied(rows: Iterable[Mapping[str, object]]) -> list[str]:
+    """The keys that have several values, among the rows that have the key."""
+    values: dict[str, set[str]] = {}
+    for row in rows:
+        for key, value in row.items():
+            values.setdefault(key, set()).add(repr(value))
+    return [key for key, found in values.items() if len(found) > 1]
 
 
 def agent_at(point: Point, role: Role) -> AgentSpec:
@@ -74,19 +116,28 @@ def training_at(point: Point) -> TrainingSpec:
     return TrainingSpec(**{key: point["training", key] for key in TrainingSpec.model_fields})
 
 
-def column(setting: SettingKey) -> str:
-    return _COLUMNS.get(setting, setting[1])
+def columns_of(point: Point) -> dict[str, Scalar]:
+    return {_COLUMNS.get(key, key[1]): shown(key, value) for key, value in point.items()}
 
 
 def imitator_column(setting: SettingKey) -> str:
-    return f"imitator_{column(setting)}"
+    return f"imitator_{_COLUMNS.get(setting, setting[1])}"
 
 
 def describe(values: Mapping[str, object]) -> str:
-    return ", ".join(f"{key}={value}" for key, value in values.items())
+    """A setting that does not apply is None, and is left out."""
+    return ", ".join(f"{key}={value}" for key, value in values.items() if value is not None)
 
 
-def shown(value: Scalar | Component | WorldFile) -> Scalar:
-    if isinstance(value, Component):
-        return f"{value.use}({describe(value.options)})" if value.options else value.use
-    return Path(value.path).stem if isinstance(value, WorldFile) else value
+def shown(key: SettingKey, value: object) -> Scalar:
+    """A setting's value as a cell of a table."""
+    match value:
+        case Component() if key[0] == "agents" and value.options:
+            return f"{value.use}({describe(value.options)})"
+        case Component():
+            return value.use
+        case schema.WorldFile() | schema.FeaturesFile():
+            return Path(value.path).stem
+        case bool() | int() | float() | str() | None:
+            return value
+    return json.dumps(value)

@@ -10,7 +10,13 @@ from ray_imitation.spec import limits, schema
 from ray_imitation.spec.components import OBJECTIVE, expand
 from ray_imitation.spec.expert_sets import ExpertSet
 from ray_imitation.spec.plugin_code import PluginCode
-from ray_imitation.spec.trials import ImitateSpec, PopulationSpec, ReplaceSpec, Schedule
+from ray_imitation.spec.trials import (
+    ImitateSpec,
+    PlayingSpec,
+    PopulationSpec,
+    ReplaceSpec,
+    Schedule,
+)
 
 # Cross-play scores every Sender with every Receiver at every round, which a larger set would swamp.
 MOST_HELD_OUT = 5_000
@@ -27,19 +33,14 @@ class Population:
         """Its members are built, and play, as that set's experts do."""
         _check(schedule, f"populations.{self.name}")
         expert = expert_set.expert_spec(0)
-        spec = PopulationSpec(
-            world=expert.world,
-            training=expert.training,
-            sender=expert.sender,
-            receiver=expert.receiver,
-            entropy_coeff=expert.entropy_coeff,
-            length_cost=expert.length_cost,
-            held_out_limit=min(expert.held_out_limit, MOST_HELD_OUT),
-            schedule=schedule,
-            epochs=schedule.epochs,
-            evaluate_every=max(schedule.round_epochs, 1),
-            seed=0,
-        )
+        own = {
+            "held_out_limit": min(expert.held_out_limit, MOST_HELD_OUT),
+            "schedule": schedule,
+            "epochs": schedule.epochs,
+            "evaluate_every": max(schedule.round_epochs, 1),
+        }
+        shared = {key: getattr(expert, key) for key in PlayingSpec.model_fields}
+        spec = PopulationSpec.model_validate(shared | own)
         limits.check_batch(spec, f"populations.{self.name}")
         return [spec.model_copy(update={"seed": seed}) for seed in self.seeds]
 
@@ -48,9 +49,13 @@ def population_of(name: str, written: schema.PopulationSection, code: PluginCode
     where = f"populations.{name}"
     axes = {key: getattr(written, key) for key in _AXES}
     axes["replace"] = [
-        ReplaceSpec(who=who, roles="both" if who == "nobody" else roles)
+        ReplaceSpec(
+            who=who,
+            roles="both" if who == "nobody" else roles,
+            count=1 if who in ("all", "nobody") else count,
+        )
         for each in written.replace
-        for who, roles in itertools.product(each.who, each.roles)
+        for who, roles, count in itertools.product(each.who, each.roles, each.count)
     ]
     axes["imitate"] = [spec for each in written.imitate for spec in _imitations(each, code, where)]
     limits.check_grid(math.prod(map(len, axes.values())) * len(written.seeds), where)
@@ -77,7 +82,21 @@ def _imitations(
 
 
 def _check(schedule: Schedule, where: str) -> None:
-    imitate = schedule.imitate
+    imitate, size = schedule.imitate, schedule.size
+    for edge in () if isinstance(schedule.pairing, str) else schedule.pairing:
+        if not 0 <= edge[0] < edge[1] < size:
+            raise InputError(
+                f"{where}.pairing: the edge {list(edge)} must join two different members, which "
+                f"are numbered from 0 to {size - 1}"
+            )
+    if schedule.replace.count > size:
+        raise InputError(f"{where}.replace.count: is {schedule.replace.count}, but size is {size}")
+    alone = [member for member in range(size) if not schedule.neighbours(member)]
+    if imitate and imitate.teachers == "neighbours" and alone:
+        raise InputError(
+            f"{where}.imitate.teachers: member {alone[0]} has no neighbours to learn from. Give "
+            "a `pairing` that joins every member to another."
+        )
     if imitate and imitate.students == "newcomers" and "sender" not in schedule.replace.new_roles:
         raise InputError(
             f"{where}.imitate: no Sender is replaced, so there are no newcomers to imitate. Give "

@@ -1,7 +1,7 @@
 """The keys of a sweep file, with their ranges and defaults. docs/sweeps.md explains them."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, cast, get_args
 
 from pydantic import (
     AfterValidator,
@@ -9,6 +9,7 @@ from pydantic import (
     ConfigDict,
     Field,
     JsonValue,
+    SkipValidation,
     model_validator,
 )
 
@@ -32,6 +33,7 @@ from ray_imitation.spec.sections import (
 )
 from ray_imitation.spec.sources import Reading, Source
 from ray_imitation.spec.trials import (
+    Edges,
     InitialWeights,
     Pairing,
     Replaced,
@@ -40,6 +42,10 @@ from ray_imitation.spec.trials import (
     Students,
     TeacherRule,
 )
+
+PAPER_TRAIN_SIZE = 5315
+
+Written = SkipValidation[JsonValue]  # a component, which `components.expand` checks
 
 
 def _folder_name(name: str) -> str:
@@ -58,22 +64,32 @@ class WorldFile(Reading):
     path: str
 
 
+class FeaturesFile(Section):
+    path: str
+    attribute_columns: Axis[str] | None = None
+    ignore_columns: Axis[str] | None = None
+    encoding: str | None = None
+
+
 def _world_file(written: object) -> object:
     return {"path": written} if isinstance(written, str) else written
 
 
 class WorldSection(Section):
+    model_config = ConfigDict(extra="allow")  # the options of `use`
+    use: Written = None
+    features: Variants[Annotated[FeaturesFile | None, BeforeValidator(_world_file)]] = [None]
     from_file: Variants[Annotated[WorldFile | None, BeforeValidator(_world_file)]] = [None]
     attributes: Axis[Annotated[Positive, Field(le=limits.ATTRIBUTES)]] = [6]
     values: Axis[Annotated[Whole, Field(ge=3, le=limits.VALUES)]] = [10]
-    train_size: Axis[Annotated[Whole, Field(ge=2, le=limits.TRAIN_SIZE)]] = [5315]
+    train_size: Axis[Annotated[Whole, Field(ge=2, le=limits.TRAIN_SIZE)] | None] = [None]
     seed: Axis[Seed] = [0]
     held_out_limit: Axis[Annotated[Positive, Field(le=limits.HELD_OUT)]] = [1_000_000]
 
 
 class _Network(Section):
     model_config = ConfigDict(extra="allow")  # a plug-in's options
-    use: JsonValue = "gru"
+    use: Written = "gru"
     hidden_size: Axis[Width] = [128]
     embedding_size: Axis[Width] = [128]
     sender_layer_norm: Axis[bool] = [True]
@@ -172,12 +188,12 @@ def _by_default(*names: str) -> BeforeValidator:
 
 class StudySection(Section):
     role: Axis[Role] = ["sender"]
-    mixtures: JsonValue = "even"
+    mixtures: Written = "even"
     k: Axis[Annotated[Positive, Field(le=limits.K)]] = [2]
     rank_by: str = "topsim"
     among: AmongSection = AmongSection()
     shares: Annotated[Axis[Shares], BeforeValidator(_vectors)] = []
-    objective: Annotated[JsonValue, _by_default("supervised", "reinforce")] = [
+    objective: Annotated[Written, _by_default("supervised", "reinforce")] = [
         "supervised",
         "reinforce",
     ]
@@ -198,14 +214,29 @@ class StudySection(Section):
 class ReplaceSection(Section):
     who: Axis[Replaced] = ["oldest"]
     roles: Axis[Literal["both", "sender", "receiver"]] = ["both"]
+    count: Axis[Positive] = [1]
 
 
 class ImitateSection(Section):
     teachers: Axis[TeacherRule] = ["all"]
     students: Axis[Students] = ["newcomers"]
-    objective: JsonValue = "supervised"
+    objective: Written = "supervised"
     epochs: Axis[Epochs] = [30]
     share: Axis[Annotated[Number, Field(gt=0, le=1)]] = [1.0]
+    teacher_forcing: Axis[bool] = [True]
+
+
+class GraphSection(Section):
+    edges: Annotated[list[tuple[Whole, Whole]], Field(min_length=1)]
+
+
+def _pairing(written: object) -> Pairing | Edges:
+    if isinstance(written, dict):
+        edges = validated(GraphSection, written).edges
+        return tuple(sorted({(min(edge), max(edge)) for edge in edges}))
+    if written not in (names := get_args(Pairing)):
+        raise ValueError(f"must be one of {', '.join(names)}, or {{edges: [[0, 1], [1, 2]]}}")
+    return cast("Pairing", written)
 
 
 EpochsOrNone = Annotated[Whole, Field(ge=0, le=limits.EPOCHS)]
@@ -219,7 +250,7 @@ class PopulationSection(Section):
     imitate: Variants[ImitateSection | None] = [None]
     warm_up: Axis[EpochsOrNone] = [0]
     play: Axis[EpochsOrNone] = [40]
-    pairing: Axis[Pairing] = ["own"]
+    pairing: Axis[Annotated[Pairing | Edges, BeforeValidator(_pairing)]] = ["own"]
     seeds: Seeds = [0]
 
 
@@ -233,10 +264,12 @@ class SweepFile(Section):
     name: Annotated[str, AfterValidator(_folder_name)]
     extends: None = None  # already applied; here so that a misspelling is matched to it
     world: Variants[WorldSection] = [WorldSection()]
+    game: Annotated[Written, _by_default("reconstruction")] = "reconstruction"
+    channel: Annotated[Written, _by_default("reinforce")] = "reinforce"
     agents: Variants[AgentsSection] = [AgentsSection()]
     training: Variants[TrainingSection] = [TrainingSection()]
     experts: ExpertsSection = ExpertsSection()
-    measures: dict[str, JsonValue] = {}
+    measures: dict[str, Written] = {}
     studies: dict[str, StudySection] = {}
     populations: dict[str, PopulationSection] = {}
     exclude: Annotated[

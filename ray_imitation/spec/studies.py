@@ -14,7 +14,7 @@ from ray_imitation.spec.points import (
     Point,
     SettingKey,
     agent_at,
-    column,
+    columns_of,
     crossed,
     imitator_column,
     points_of,
@@ -22,6 +22,7 @@ from ray_imitation.spec.points import (
     training_at,
 )
 from ray_imitation.spec.trials import (
+    RECONSTRUCTION,
     AgentSpec,
     Component,
     ImitationSpec,
@@ -53,12 +54,12 @@ class Cell:
     def changes(self) -> dict[str, Scalar]:
         """The settings in which the imitator differs from its experts."""
         other = "receiver_layer_norm" if self.role == "sender" else "sender_layer_norm"
-        changed = [key for key, value in self.point.items() if value != self.expert_set.point[key]]
-        changes = {column(key): shown(self.point[key]) for key in changed if key[1] != other}
+        changed = {k: v for k, v in self.point.items() if v != self.expert_set.point[k]}
+        changes = {name: value for name, value in columns_of(changed).items() if name != other}
         return changes if self.teacher_forcing else changes | {"teacher_forcing": False}
 
     def columns(self, settings: Sequence[SettingKey]) -> dict[str, Scalar]:
-        return {imitator_column(key): shown(self.point[key]) for key in settings}
+        return {imitator_column(key): shown(key, self.point[key]) for key in settings}
 
     def specs(
         self, languages: Sequence[str], generation: int, shares: Sequence[float] = ()
@@ -68,6 +69,7 @@ class Cell:
         by_language = [share for _, share in sorted(zip(languages, shares, strict=False))]
         spec = ImitationSpec(
             world=world,
+            game=self.expert_set.game if self.role == "receiver" else RECONSTRUCTION,
             training=training_at(self.point),
             epochs=self.epochs,
             evaluate_every=self.study.evaluate_every or (1 if len(languages) == 1 else 10),
@@ -89,6 +91,7 @@ class Cell:
         expert = self.expert_set.expert_spec(imitator.seed)
         return ProbeSpec(
             world=expert.world,
+            game=expert.game,
             training=expert.training,
             receiver=expert.receiver,
             held_out_limit=expert.held_out_limit,

@@ -9,6 +9,8 @@ import math
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import (
     BaseModel,
     ConfigDict,
@@ -37,6 +39,15 @@ POPULATION_REVISION = 1
 def digest_of(value: object) -> str:
     canonical = json.dumps(value, sort_keys=True, separators=(",", ":"), allow_nan=False)
     return hashlib.sha256(canonical.encode()).hexdigest()
+
+
+def seeded_integers(*key: object) -> np.random.PCG64:
+    """Use its `random_raw`: NumPy keeps that stream fixed across releases, and no other."""
+    return np.random.PCG64(int(digest_of(key), 16))
+
+
+def random_order(count: int, *key: object) -> NDArray[np.intp]:
+    return np.argsort(seeded_integers(*key).random_raw(count), kind="stable")
 
 
 def added_later(old: object) -> Any:
@@ -87,7 +98,7 @@ class WorldSpec(Frozen):
     values: int
     train_size: int
     seed: int
-    # A world from a file holds no value out, and lists its training objects: "0 1;0 2;1 1".
+    # A world from a file or plug-in holds no value out, and lists its objects: "0 1;0 2;1 1".
     sizes: tuple[int, ...] | None = added_later(None)  # each attribute's number of values
     objects: str | None = added_later(None)
     data: DataSpec | None = added_later(None)

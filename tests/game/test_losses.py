@@ -8,8 +8,8 @@ import torch
 from torch.distributions import Categorical
 from torch.nn import functional
 
-from ray_imitation.game.ending import spoken, until_end
-from ray_imitation.game.losses import imitation_loss
+from ray_imitation.game.channels import spoken, until_end
+from ray_imitation.game.imitators import Imitation
 from ray_imitation.game.objectives import expected_reward, reinforce, supervised
 from ray_imitation.game.synthetic import synthetic_language
 from ray_imitation.game.weights import sender_weights
@@ -22,7 +22,7 @@ UNIFORMS = torch.rand(2, 2, 3, generator=torch.Generator().manual_seed(1))
 ENDING = {"end_symbol": True}
 
 
-def released_plug_in(batch):
+def unmasked_plug_in(batch):
     sampled = batch.sample()
     reward = (sampled == batch.targets).all(-1, keepdim=True).double()
     return -((reward - 0.3) * batch.log_prob(sampled)).mean() - batch.entropy().mean()
@@ -45,7 +45,7 @@ def logits():
 def loss_of(objective, logits, part=(), **options):
     """`part` slices the batch. Every baseline is 0.4."""
     uniforms, baseline = lambda *_: UNIFORMS[part], lambda _, means: 0.4 + 0 * means
-    return imitation_loss(objective, logits[part], TARGETS[part], uniforms, baseline, **options)
+    return Imitation(objective, **options).loss(logits[part], TARGETS[part], uniforms, baseline)
 
 
 def gradient(loss, logits):
@@ -74,7 +74,7 @@ def test_padded_messages_train_as_each_would_at_its_own_length(objective, logits
 def test_a_short_and_a_long_language_pull_equally_on_the_first_symbol():
     logits = torch.zeros(2, 1, 3, 3, requires_grad=True)
     targets = torch.tensor([[[1, 0, 0]], [[2, 2, 2]]])
-    pull = gradient(imitation_loss(supervised, logits, targets, None, None, True), logits)
+    pull = gradient(Imitation(supervised, True).loss(logits, targets, None, None), logits)
     assert pull[0, 0, 0, 1] == pull[1, 0, 0, 2] < 0
 
 
@@ -84,20 +84,20 @@ def test_a_baseline_leaves_the_padding_out(logits):
     def objective(batch):
         return batch.baseline((batch.targets == 0).double())
 
-    imitation_loss(objective, logits, TARGETS, None, lambda _, m: seen.append(m) or m, True)
+    Imitation(objective, True).loss(logits, TARGETS, None, lambda _, m: seen.append(m) or m)
     assert seen[0].tolist() == pytest.approx([1 / 5, 2 / 4])
 
 
-def test_a_released_plug_in_learns_nothing_from_padding(logits):
+def test_a_unmasked_plug_in_learns_nothing_from_padding(logits):
     padding = spoken(TARGETS) == 0
-    found = gradient(loss_of(released_plug_in, logits, end_symbol=True), logits)
+    found = gradient(loss_of(unmasked_plug_in, logits, end_symbol=True), logits)
     other = (logits.detach() + 5 * padding[..., None] * torch.arange(3)).requires_grad_()
     assert not found[padding].any()
     assert found[~padding].all()
-    assert torch.equal(found, gradient(loss_of(released_plug_in, other, end_symbol=True), other))
+    assert torch.equal(found, gradient(loss_of(unmasked_plug_in, other, end_symbol=True), other))
 
 
-@pytest.mark.parametrize("objective", [*OBJECTIVES, released_plug_in])
+@pytest.mark.parametrize("objective", [*OBJECTIVES, unmasked_plug_in])
 def test_shares_weigh_each_experts_loss_under_any_objective(objective, logits):
     shares = torch.tensor([0.7, 0.3], dtype=torch.float64)
     expected = sum(shares[e] * loss_of(objective, logits, np.s_[e : e + 1]) for e in range(2))
@@ -111,9 +111,11 @@ def test_the_experts_loss_with_a_length_cost(backend):
     trainer = trainer_of(expert_job(backend, agents=ENDING, experts=experts))
     uniforms = torch.rand(48, 4, generator=torch.Generator().manual_seed(1))
     trainer.uniforms = lambda *shape: uniforms
-    messages, logits = trainer.agents["sender"].speak(trainer.one_hots, uniforms)
+    messages, logits = trainer.agents["sender"].speak(trainer.objects.inputs, uniforms)
     losses = []
-    for message, own, meaning in zip(messages.tolist(), logits, trainer.objects, strict=True):
+    for message, own, meaning in zip(
+        messages.tolist(), logits, trainer.objects.attributes, strict=True
+    ):
         length = [*message, 0].index(0)
         heard = torch.tensor([message[:length] + [0] * (4 - length)])
         cost = functional.cross_entropy(trainer.agents["receiver"](heard)[0], meaning)
@@ -135,7 +137,9 @@ def test_a_length_cost_shortens_messages_and_the_measures_stop_at_the_end():
     said = [[s for s in row if s] for row in free.arrays["message"].tolist()]
     assert np.array_equal(until_end(free.arrays["message"]), free.arrays["message"])
     assert free.summary.values["mean_length"] == pytest.approx(np.mean(list(map(len, said))))
-    assert free.summary.values["topsim"] == pytest.approx(topsim(trainers[0].objects, said))
+    assert free.summary.values["topsim"] == pytest.approx(
+        topsim(trainers[0].world.train.attributes, said)
+    )
     assert costly.summary.values["mean_length"] < free.summary.values["mean_length"] - 1
 
 

@@ -22,7 +22,7 @@ def logits():
 
 def batch_of(logits, uniforms=None, targets=TARGETS):
     baselines = torch.tensor([0.3, 0.8], dtype=logits.dtype)
-    return Batch(logits, targets, lambda: uniforms, lambda name, value: baselines)
+    return Batch(logits, targets, lambda *_: uniforms, lambda name, value: baselines)
 
 
 def gradient(loss, logits):
@@ -99,9 +99,9 @@ def test_the_experts_loss_is_the_methods():
     training.uniforms = lambda *shape: uniforms
     training.running_mean("loss", torch.tensor(1.25))
 
-    messages, logits = sender.speak(training.one_hots, uniforms)
+    messages, logits = sender.speak(training.objects.inputs, uniforms)
     guesses, speech = receiver(messages).transpose(1, 2), Categorical(logits=logits)
-    cost = functional.cross_entropy(guesses, training.objects, reduction="none").mean(1)
+    cost = functional.cross_entropy(guesses, training.objects.attributes, reduction="none").mean(1)
     policy_loss = (cost.detach() - 1.25) * speech.log_prob(messages).sum(1)
     expected = (cost + policy_loss).mean() - 0.3 * speech.entropy().mean()
 

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 import torch
 
+from ray_imitation import InputError
 from ray_imitation.execution.protocol import Job
 from ray_imitation.execution.trial_run import TrialRun
-from ray_imitation.game.round_measures import agreement
+from ray_imitation.game.populations import agreement
 from ray_imitation.game.rounds import Rounds
-from ray_imitation.game.world import generalization_objects
 from tests.support.trials import expert_job, finish, smoke_with, trained, trainer_of
 
 IMITATE = {"objective": {"use": "reinforce", "entropy_coeff": 0.1}, "epochs": 2}
@@ -89,13 +89,15 @@ def test_a_newcomer_starts_afresh_and_learns_the_language_that_its_predecessor_h
     trainer = trainer_of(population_job(size=2, first_play=20, rounds=1, imitate=imitate, play=0))
     for _ in range(20):
         trainer.advance()
-    old = trainer.messages_for(trainer.one_hots, "sender0")
+    old = trainer.evaluator.messages(trainer.agents["sender0"])
     trainer.advance()
     assert int(trainer.optimizers["sender0"].state_dict()["state"][0]["step"]) == 2
-    assert list(trainer.baselines) == ["play/sender1/loss"]
+    assert [name for name, (count, _) in trainer.baselines.items() if count] == [
+        "play/sender1/loss"
+    ]
     while not trainer.finished:
         trainer.advance()
-    assert (trainer.messages_for(trainer.one_hots, "sender0") == old).float().mean() > 0.9
+    assert (trainer.evaluator.messages(trainer.agents["sender0"]) == old).mean() > 0.9
     assert trainer.curve[-1]["weight/0/0"] == 1
 
 
@@ -154,10 +156,10 @@ def test_cross_play_equals_a_count_by_hand():
     trainer = trained(population_job(roomier, first_play=400, rounds=0))
     # So that one Sender is understood by another's Receiver, and not the other way round.
     trainer.agents["sender1"].load_state_dict(trainer.agents["sender0"].state_dict())
-    objects = trainer.on_device(generalization_objects(trainer.spec.world, 1000))
+    objects = trainer.on_device(trainer.world.generalization(1000).attributes)
     point, matrix = trainer.evaluate(), np.zeros((3, 3))
     for one, other in np.ndindex(3, 3):
-        said, _ = trainer.agents[f"sender{one}"].speak(trainer.one_hot(objects))
+        said, _ = trainer.agents[f"sender{one}"].speak(torch.eye(7)[objects].flatten(1))
         heard = trainer.agents[f"receiver{other}"](said).argmax(-1)
         matrix[one, other] = (heard == objects).all(1).double().mean()
         assert point[f"cross_play/{one}/{other}"] == pytest.approx(matrix[one, other])
@@ -165,3 +167,50 @@ def test_cross_play_equals_a_count_by_hand():
     others = [matrix[a, b] + matrix[b, a] for a, b in combinations(range(3), 2)]
     assert point["cross_play"] == pytest.approx(sum(others) / 6)
     assert point["generalization_object_accuracy"] == pytest.approx(np.trace(matrix) / 3)
+
+
+GRAPH = {"edges": [[0, 1], [2, 0], [3, 4]]}
+
+
+def test_on_a_graph_a_sender_meets_its_own_and_its_neighbours_receivers_equally_often():
+    rounds = rounds_of(size=6, pairing=GRAPH)
+    counts = Counter(pair for epoch in range(600) for pair in rounds.pairs(epoch))
+    edges = {(0, 1), (0, 2), (3, 4)}
+    assert set(counts) == edges | {(b, a) for a, b in edges} | {(at, at) for at in range(6)}
+    assert [counts[0, at] for at in range(3)] == pytest.approx([200] * 3, abs=40)
+    assert all([r for _, r in rounds.warm_up_pairs(at, [1, 3])] == [1, 3] for at in range(20))
+
+
+def test_several_members_are_replaced_and_learn_from_their_neighbours():
+    def rounds(who):
+        imitate, replace = {"teachers": "neighbours"}, {"who": who, "count": 2}
+        return rounds_of(size=5, pairing=GRAPH, replace=replace, imitate=imitate)
+
+    accuracies = [0.5, 0.9, 0.1, 0.7, 0.2]
+    assert [rounds("oldest").newcomers(at, accuracies) for at in (1, 2, 3)] == [
+        [0, 1],
+        [2, 3],
+        [4, 0],
+    ]
+    assert rounds("oldest").teachers(1, accuracies) == {0: [1, 2], 1: [0]}
+    assert rounds("worst").teachers(1, accuracies) == {2: [0], 4: [3]}
+    assert len(set(rounds("random").newcomers(1, accuracies))) == 2
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"pairing": {"edges": [[0, 3]]}}, "numbered from 0 to 2"),
+        ({"pairing": {"edges": [[1, 1]]}}, "two different members"),
+        (
+            {"pairing": {"edges": [[0, 1]]}, "imitate": {"teachers": "neighbours"}},
+            "member 2 has no",
+        ),
+        ({"replace": {"count": 4}}, "size is 3"),
+        ({"pairing": "star"}, "pairing: must be one of own, all, ring"),
+        ({"pairing": {"edges": [[0, 1, 2]]}}, "pairing: edges"),
+    ],
+)
+def test_a_population_that_cannot_be_run_is_refused(settings, message):
+    with pytest.raises(InputError, match=message):
+        population_job(**settings)

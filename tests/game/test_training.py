@@ -7,9 +7,8 @@ import torch
 
 from ray_imitation.execution.trial_run import TrialRun
 from ray_imitation.game.synthetic import synthetic_language
-from ray_imitation.game.training import DivergedError, to_array
+from ray_imitation.game.training import DivergedError
 from ray_imitation.game.weights import sender_weights
-from ray_imitation.game.world import zero_shot_objects
 from ray_imitation.metrics import topsim
 from ray_imitation.spec.grid import load_sweep
 from tests.support.trials import DEVICES, expert_job, finish, imitation_job, trained, trainer_of
@@ -48,6 +47,15 @@ def test_no_two_agents_start_from_the_same_weights():
     assert len({head.detach().numpy().tobytes() for head in heads}) == 4
 
 
+def test_imitators_start_alike_only_on_one_mixture_unless_their_weights_are_shared():
+    def start(languages, **study):
+        weights = trainer_of(imitation_job(study, languages)).agents["sender"].head.weight
+        return weights.detach().numpy().tobytes()
+
+    assert start(2) == start(2, objective="supervised") != start(3)
+    assert start(2, initial_weights="shared") == start(3, initial_weights="shared")
+
+
 def test_an_epoch_is_one_pass_with_a_short_last_batch():
     for shuffle in (False, True):
         job = expert_job(training={"batch_size": 20, "shuffle": shuffle})
@@ -69,9 +77,10 @@ def test_a_run_that_diverges_fails_with_that_cause(backend, device):
 def test_an_experts_accuracies_equal_a_count_by_hand():
     training = trained(expert_job(experts={"epochs": 150}))
     summary = training.finish().summary.values
-    objects = zero_shot_objects(training.spec.world, 1000)
-    spoken = training.messages_for(training.one_hot(training.on_device(objects)))
-    pairs = zip(objects.tolist(), training.reconstructions_of(spoken).tolist(), strict=True)
+    objects = torch.tensor(training.world.zero_shot(1000).attributes).long()
+    said, _ = training.agents["sender"].speak(torch.eye(5)[objects].flatten(1))
+    named = training.agents["receiver"](said).argmax(-1)
+    pairs = zip(objects.tolist(), named.tolist(), strict=True)
     seen = [[a == b for a, b in zip(*pair, strict=True) if a != 0] for pair in pairs]
     assert summary["zero_shot_attribute_accuracy"] == pytest.approx(np.mean(seen))
     assert summary["zero_shot_object_accuracy"] == pytest.approx(np.mean(np.all(seen, axis=1)))
@@ -85,7 +94,7 @@ def test_a_receiver_learns_the_reconstruction_and_not_the_object():
     training = trained(job)
     answers = training.finish().arrays["reconstruction0"]
     assert (answers == job.languages[0].reconstructions).mean() > 0.9
-    assert (answers == to_array(training.objects)).mean() < 0.5
+    assert (answers == training.world.train.attributes).mean() < 0.5
 
 
 def test_a_senders_curves_are_of_free_running_messages():
@@ -94,7 +103,7 @@ def test_a_senders_curves_are_of_free_running_messages():
     messages, last = training.finish().arrays["message"], training.curve[-1]
     assert [point["epoch"] for point in training.curve] == [0, 10, 20, 30]
     assert last["accuracy_1"] == (messages == job.languages[1].messages).mean()
-    assert last["topsim"] == topsim(to_array(training.objects)[:30], messages[:30])
+    assert last["topsim"] == topsim(training.world.train.attributes[:30], messages[:30])
 
 
 def test_reinforcement_selects_the_compositional_language_more_than_supervision():

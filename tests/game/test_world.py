@@ -5,7 +5,7 @@ import pytest
 
 from ray_imitation import InputError
 from ray_imitation.game.synthetic import synthetic_language
-from ray_imitation.game.world import generalization_objects, training_objects, zero_shot_objects
+from ray_imitation.game.world import World, training_objects
 from ray_imitation.metrics import posdis, topsim
 from ray_imitation.metrics.summary import measure_language
 from ray_imitation.spec.trials import WorldSpec
@@ -21,8 +21,8 @@ def as_set(objects):
 def test_the_papers_split_sizes():
     splits = [
         training_objects(PAPER),
-        generalization_objects(PAPER, 10**6),
-        zero_shot_objects(PAPER, 10**6),
+        World(PAPER).generalization(10**6).attributes,
+        World(PAPER).zero_shot(10**6).attributes,
     ]
     assert [len(split) for split in splits] == [5315, 526_126, 354_294]
     numbers = np.concatenate(splits).astype(int) @ 10 ** np.arange(6)
@@ -33,14 +33,19 @@ def test_the_papers_split_sizes():
 def test_splits_equal_an_enumeration():
     world = WorldSpec(attributes=3, values=4, train_size=20, seed=5)
     everything = list(itertools.product(range(4), repeat=3))
-    seen = as_set(training_objects(world)) | as_set(generalization_objects(world, 100))
+    seen = as_set(training_objects(world)) | as_set(World(world).generalization(100).attributes)
     assert seen == {each for each in everything if 0 not in each}
-    assert as_set(zero_shot_objects(world, 100)) == {e for e in everything if e.count(0) == 1}
+    assert as_set(World(world).zero_shot(100).attributes) == {
+        e for e in everything if e.count(0) == 1
+    }
 
 
 def test_a_world_too_large_to_enumerate_is_sampled():
     world = WorldSpec(attributes=20, values=10, train_size=300, seed=0)
-    unseen, zero_shot = generalization_objects(world, 2000), zero_shot_objects(world, 2000)
+    unseen, zero_shot = (
+        World(world).generalization(2000).attributes,
+        World(world).zero_shot(2000).attributes,
+    )
     assert len(as_set(unseen) - as_set(training_objects(world))) == 2000
     assert len(as_set(zero_shot)) == 2000
     assert set((zero_shot == 0).sum(1)) == {1}
@@ -50,7 +55,7 @@ def test_a_world_too_large_to_enumerate_is_sampled():
 def test_every_object_may_be_trained_on():
     world = WorldSpec(attributes=2, values=4, train_size=9, seed=0)
     assert len(as_set(training_objects(world))) == 9
-    assert len(generalization_objects(world, 100)) == 0
+    assert len(World(world).generalization(100).attributes) == 0
 
 
 def test_the_seed_decides_the_split():

@@ -6,7 +6,7 @@ import pytest
 import safetensors.torch
 import torch
 
-from ray_imitation.game.agents import look_up
+from ray_imitation.game.agents import embed
 from ray_imitation.spec.grid import load_sweep
 from tests.execution.test_worker import finish_together
 from tests.kernels.test_backends import STUDIES, job_for
@@ -43,7 +43,7 @@ def test_a_large_lookup_and_its_gradient_equal_the_cpus():
     generator = torch.Generator().manual_seed(0)
     symbols = torch.randint(11, (5000,), generator=generator)
     table = torch.randn(11, 7, generator=generator, dtype=torch.float64, requires_grad=True)
-    expected, rows = table[symbols], look_up(symbols.cuda(), table.cuda()).cpu()
+    expected, rows = table[symbols], embed(symbols.cuda(), table.cuda()).cpu()
     torch.testing.assert_close(rows, expected)
     gradients = [torch.autograd.grad(each.sin().sum(), table) for each in (rows, expected)]
     torch.testing.assert_close(*gradients)

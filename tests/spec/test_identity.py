@@ -18,7 +18,9 @@ def imitation_id(**study):
 
 def test_pinned_ids():
     assert load_sweep("paper").expert_sets[0].expert_specs()[0].id == "307c8a56256c9d18"
-    assert imitation_id(objective={"use": "reinforce", "entropy_coeff": 0.1}) == "0b71aeeb6f189873"
+    objective = {"use": "reinforce", "entropy_coeff": 0.1}
+    assert imitation_id(objective=objective, initial_weights="shared") == "0b71aeeb6f189873"
+    assert imitation_id(objective=objective) == "fd40f04cf8b38d1f"
     assert imitation_id(role="receiver", objective="supervised") == "8f0a2bb7d6af2f4d"
 
 

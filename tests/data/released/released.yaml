@@ -5,10 +5,13 @@ experts:
   count: 4
   sources: {use: synthetic, noise: 0.3}
 studies:
+  ease: {initial_weights: shared}
   selection:
+    initial_weights: shared
     mixtures: {use: nested, count: 2}
     objective: [supervised, {use: reinforce, entropy_coeff: 0.1, reward: [symbol, message]}]
   later:
+    initial_weights: shared
     experts_from: ease
     training: {batch_size: 48}
     objective: supervised

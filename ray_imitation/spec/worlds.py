@@ -1,0 +1,166 @@
+"""From the `world` section to a world's spec. This reads the file or calls the plug-in."""
+
+import itertools
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Annotated
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import Field
+
+from ray_imitation.errors import InputError, suggestion
+from ray_imitation.spec import limits
+from ray_imitation.spec.components import WORLD, bind
+from ray_imitation.spec.plugin_code import PluginCode
+from ray_imitation.spec.points import Point
+from ray_imitation.spec.schema import FeaturesFile
+from ray_imitation.spec.trials import DataSpec, Labels, WorldSpec, random_order
+from ray_imitation.tabular.features import Features, read_features
+from ray_imitation.tabular.world import FileWorld, read_world
+
+TRAINING_SHARE = 0.8  # of a features file's rows, unless `train_size` is given
+_SPLITS = ("train", "generalization", "zero_shot")
+
+# What a plug-in world returns: for each split, its `attributes`, its `features` or both.
+Splits = Mapping[str, Mapping[str, ArrayLike]]
+
+
+@dataclass(frozen=True)
+class LoadedWorld:
+    spec: WorldSpec
+    labels: Labels | None = None
+    data: Features | None = None
+    file: FileWorld | None = None
+
+
+def all_combinations(
+    seed: int,
+    sizes: Annotated[list[Annotated[int, Field(ge=2)]], Field(min_length=1)],
+    held_out: Annotated[int, Field(ge=0)] = 0,
+) -> Splits:
+    """Every combination of attributes with these numbers of values, less `held_out` random ones."""
+    if not held_out + 2 <= (count := math.prod(sizes)) <= limits.TRAIN_SIZE:
+        raise InputError(
+            f"these sizes give {count:,} objects; the range is {held_out + 2:,} "
+            f"(`held_out` + 2) to {limits.TRAIN_SIZE:,}"
+        )
+    objects = np.array(list(itertools.product(*map(range, sizes))))
+    unseen, train = np.split(objects[random_order(count, "all combinations", seed)], [held_out])
+    return {"train": {"attributes": train}, "generalization": {"attributes": unseen}}
+
+
+class Worlds:
+    """Reads each features file once, however many sets of experts use it."""
+
+    def __init__(self, code: PluginCode) -> None:
+        self._code = code
+        self._features = cache(
+            lambda written: read_features(**FeaturesFile.model_validate_json(written).model_dump())
+        )
+
+    def at(self, point: Point) -> LoadedWorld:
+        given = [key for key in ("from_file", "features", "use") if point["world", key]]
+        if len(given) > 1:
+            raise InputError(f"world: give only one of {' and '.join(given)}")
+        if not given:
+            keys = ("attributes", "values", "train_size", "seed")
+            return LoadedWorld(WorldSpec(**{key: point["world", key] for key in keys}))
+        load = {"from_file": self._table, "features": self._vectors, "use": self._plug_in}[given[0]]
+        try:
+            world = load(point)
+            limits.check_listed_world(world.spec)
+        except InputError as error:
+            raise InputError(f"world.{given[0]}: {error}") from None
+        return world
+
+    def _table(self, point: Point) -> LoadedWorld:
+        found = read_world(**point["world", "from_file"].model_dump(exclude_unset=True))
+        spec = _spec(found.objects, tuple(map(len, found.labels)), len(found.objects), point)
+        return LoadedWorld(
+            spec, Labels(attributes=found.attributes, values=found.labels), file=found
+        )
+
+    def _vectors(self, point: Point) -> LoadedWorld:
+        data = self._features(point["world", "features"].model_dump_json())
+        count, width = data.rows.shape
+        train_size = point["world", "train_size"] or round(TRAINING_SHARE * count)
+        if train_size > count:
+            raise InputError(f"has {count:,} rows, and world.train_size is {train_size:,}")
+        splits = (train_size, count - train_size, 0)
+        described = DataSpec(digest=data.digest, features=width, splits=splits, from_file=True)
+        sizes = tuple(map(len, data.value_labels))
+        spec = _spec(data.attributes, sizes, train_size, point, described)
+        return LoadedWorld(
+            spec, Labels(attributes=data.attribute_names, values=data.value_labels), data
+        )
+
+    def _plug_in(self, point: Point) -> LoadedWorld:
+        component = point["world", "use"]
+        try:
+            returned = bind(WORLD, component, self._code)(point["world", "seed"])
+            data, splits = _joined(returned)
+        except InputError:
+            raise
+        except Exception as error:
+            raise InputError(f"'{component.use}' failed. {self._code.blame(error)}") from None
+        width, sizes = data.rows.shape[1], tuple((data.attributes.max(0) + 1).tolist())
+        described = DataSpec(digest=data.digest, features=width, splits=splits, from_file=False)
+        spec = _spec(data.attributes[: splits[0]], sizes, splits[0], point, described)
+        return LoadedWorld(spec, data=data)
+
+
+def _spec(
+    objects: ArrayLike,
+    sizes: tuple[int, ...],
+    train_size: int,
+    point: Point,
+    data: DataSpec | None = None,
+) -> WorldSpec:
+    """The spec lists the objects' attributes, so that results can be read without their source."""
+    listed = ";".join(" ".join(map(str, each)) for each in np.asarray(objects).tolist())
+    return WorldSpec(
+        attributes=len(sizes),
+        values=max(sizes, default=0),
+        train_size=train_size,
+        seed=point["world", "seed"],
+        sizes=sizes or None,
+        objects=listed if sizes else None,
+        data=data,
+    )
+
+
+def _joined(returned: object) -> tuple[Features, tuple[int, int, int]]:
+    """A plug-in's splits as one set of rows, with the size of each."""
+    example = '{"train": {"attributes": ...}}'
+    if not isinstance(returned, Mapping) or not isinstance(returned.get("train"), Mapping):
+        raise InputError(f"a world returns a mapping such as {example}")
+    for name in returned.keys() - set(_SPLITS):
+        raise InputError(f"there is no split '{name}'. {suggestion(name, _SPLITS)}")
+    given = set(returned["train"])
+    if (
+        not given
+        or given - {"attributes", "features"}
+        or any(set(returned[n]) != given for n in returned)
+    ):
+        raise InputError("every split must give the same keys: `attributes`, `features` or both")
+    rows, attributes = [], []
+    for name in filter(returned.__contains__, _SPLITS):
+        arrays = {key: np.asarray(value) for key, value in returned[name].items()}
+        if any(each.ndim != 2 for each in arrays.values()) or len({*map(len, arrays.values())}) > 1:
+            raise InputError(f"the arrays of '{name}' must have one row for each object")
+        nothing = np.empty((len(next(iter(arrays.values()))), 0), np.int16)
+        rows.append(arrays.get("features", nothing).astype(np.float32))
+        attributes.append(codes := arrays.get("attributes", nothing))
+        if codes.dtype.kind not in "iu" or ((codes < 0) | (codes >= limits.VALUES)).any():
+            raise InputError(f"attributes must be integers from 0 to {limits.VALUES - 1:,}")
+        for row in np.flatnonzero(~np.isfinite(rows[-1]).all(1)):
+            raise InputError(f"row {row} of the features of '{name}' is not finite")
+        if "features" not in given and len(np.unique(codes, axis=0)) < len(codes):
+            raise InputError(f"'{name}' lists an object twice")
+    counts = dict(zip(filter(returned.__contains__, _SPLITS), map(len, rows), strict=True))
+    train, generalization, zero_shot = (counts.get(name, 0) for name in _SPLITS)
+    data = Features(np.concatenate(rows), np.concatenate(attributes).astype(np.int16), (), ())
+    return data, (train, generalization, zero_shot)
