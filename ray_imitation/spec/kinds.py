@@ -88,12 +88,22 @@ KINDS: dict[str, TrialKind[Any]] = {
     "imitation": TrialKind[ImitationSpec](
         "ray_imitation.game.imitators:ImitatorTrainer",
         _imitation_workload,
-        lambda spec: {"role": spec.role, "k": len(spec.languages), "generation": spec.generation},
+        lambda spec: {
+            "k": len(spec.languages),
+            **{
+                key: getattr(spec, key)
+                for key in ("role", "generation", "teacher_forcing", "initial_weights")
+            },
+        },
     ),
     "probe": TrialKind[ProbeSpec](
         "ray_imitation.game.imitators:ProbeTrainer",
         _probe_workload,
-        lambda spec: {"role": "probe", "imitator": spec.imitator},
+        lambda spec: {
+            "role": "probe",
+            "imitator": spec.imitator,
+            "initial_weights": spec.initial_weights,
+        },
     ),
     "population": TrialKind[PopulationSpec](
         "ray_imitation.game.populations:PopulationTrainer",
