@@ -13,6 +13,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import QuadMesh
 from matplotlib.figure import Figure, SubFigure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import ScaledTranslation
 from numpy.typing import NDArray
@@ -51,8 +52,10 @@ _STYLE: dict[str, Any] = {
 def save_plot(plot: Plot, stem: Path) -> None:
     with _styled():
         figure = draw(plot)
+        # Laid out once here, since `savefig` would do so again for each file.
+        ConstrainedLayoutEngine().execute(figure)
+        figure.set_layout_engine(None)
         figure.savefig(f"{stem}.png", dpi=200)
-        figure.set_layout_engine("none")  # or the PDF would be laid out again
         figure.savefig(f"{stem}.pdf", metadata={"CreationDate": None})
 
 

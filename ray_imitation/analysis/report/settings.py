@@ -23,6 +23,14 @@ _WRITTEN_ONLY = (
 _OF_IMITATORS = ("topsim_sample", "teacher_forcing")
 _VERSIONS = ("ray_imitation", "python", "torch", "numba", "numpy")
 _MACHINE = ("processor", "device", "backend", "threads")
+_PLAIN_WORDS = {
+    r"^studies\.": "study ",
+    r"^populations\.": "population ",
+    "^use$": "kind",
+    r"\.use$": "",
+    "cpu": "CPU",
+    "[._]": " ",
+}
 
 Entries = Iterator[tuple[str, object]]  # by dotted key, as in a sweep file
 
@@ -35,30 +43,35 @@ def settings_table(plan: Plan, store: Store) -> Table:
             values[key][value_text(value)] = None
     frame = pd.DataFrame({"setting": [*values], "value": map(_listed, values.values())})
     parts = frame["setting"].str.extract(r"((?:studies\.|populations\.)?[^.]+)\.?(.*)")
-    order = parts[0].map(list(parts[0]).index).sort_values(kind="stable").index
-    section, name = (parts[at][order].str.replace("_", " ") for at in (0, 1))
-    section = section.str.replace("studies.", "study ").str.replace("populations.", "population ")
-    display = pd.DataFrame(
-        {
-            "section": section.mask(section.duplicated(), ""),
-            "setting": name.str.replace(".", " ").str.replace("cpu", "CPU"),
-            "value": frame["value"][order],
-        }
-    )
+    section, name = (parts[at].replace(_PLAIN_WORDS, regex=True) for at in (0, 1))
+    display = frame.assign(section=section.mask(section.duplicated(), ""), setting=name)
+    order = section.map(list(section).index).sort_values(kind="stable").index
     caption = (
         "Defaults are included, and a setting that varies has all its values. Imitators and "
         "populations have the experts' agents and training, unless their section says otherwise."
     )
-    return Table("Settings", caption, frame.loc[order], display)
+    return Table(
+        "Settings", caption, frame.loc[order], display.loc[order, ["section", "setting", "value"]]
+    )
 
 
 def _settings(plan: Plan, done: Mapping[str, Record]) -> Entries:
-    written = dict(_flattened("", plan.settings))
+    written = [each for each in _flattened("", plan.settings) if re.match(_WRITTEN_ONLY, each[0])]
     for expert_set in plan.expert_sets:
-        sections = {"world", "game", "channel", "agents", "training", "experts"}
-        yield from _flattened("", expert_set.model_dump(include=sections))
+        for section in ("world", "game", "channel", "agents", "training", "experts"):
+            yield from _flattened(section, getattr(expert_set, section))
+    yield from (entry for entry in written if entry[0].startswith("experts"))
+    repeated = dict.fromkeys(["objective_options", "variant", "rule"])
+    repeated |= dict.fromkeys(
+        axis for each in plan.experts for axis in each.columns if axis in plan.axes
+    )
     for trial in plan.trials:
-        settings: dict[str, object] = {**trial.columns, **trial.options, "objective_options": None}
+        settings = {
+            **trial.columns,
+            **trial.options,
+            **repeated,
+            "mixtures.use": trial.columns["rule"],
+        }
         if record := done.get(trial.trial):
             settings |= {name: getattr(record.spec, name) for name in _OF_IMITATORS}
         if probe := done.get(trial.probe or ""):
@@ -67,12 +80,12 @@ def _settings(plan: Plan, done: Mapping[str, Record]) -> Entries:
     for study, rule in dict.fromkeys((each.study, each.columns["rule"]) for each in plan.trials):
         if rule in RULE.built_in:
             defaults = options_of(RULE, Component(use=str(rule)), PluginCode())
-            keys = _flattened(f"studies.{study}.mixtures", defaults)
-            yield from (entry for entry in keys if entry[0] not in written)
+            entries = _flattened(f"studies.{study}.mixtures", defaults)
+            yield from (entry for entry in entries if entry[0] not in dict(written))
     for population in plan.population_trials:
         yield from _flattened(f"populations.{population.study}", population.columns)
         yield from _flattened(f"populations.{population.study}", population.options)
-    yield from (each for each in _flattened("", plan.settings) if re.match(_WRITTEN_ONLY, each[0]))
+    yield from written
     yield from _flattened("analysis", plan.analysis.model_dump())
 
 
