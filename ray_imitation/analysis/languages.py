@@ -6,9 +6,9 @@ from functools import cached_property
 import pandas as pd
 
 from ray_imitation.errors import InputError, suggestion
-from ray_imitation.game.ending import END
+from ray_imitation.game.channels import END
 from ray_imitation.game.weights import Messages
-from ray_imitation.game.world import training_objects
+from ray_imitation.game.world import training_objects, training_rows
 from ray_imitation.spec.trials import ImportSpec, Labels
 from ray_imitation.store.folder import Store
 from ray_imitation.store.plan import Plan, teacher_record
@@ -54,9 +54,18 @@ class Speaker:
             separator = " "
         return [separator.join([names[code] for code in row]) for row in rows]
 
+    def objects(self) -> pd.DataFrame:
+        """A feature vector is also given by its row in the user's file, counted from 0."""
+        table, world = self.attributes(), self.record.spec.world
+        if world.features:
+            table.insert(0, "row", training_rows(world), allow_duplicates=True)
+        return table
+
     def table(self) -> pd.DataFrame:
-        table = self.attributes()
-        table.insert(table.shape[1], "message", self.written(self.messages()), True)
+        table = self.objects()
+        table.insert(
+            table.shape[1], "message", self.written(self.messages()), allow_duplicates=True
+        )
         return table
 
 

@@ -6,13 +6,13 @@ from itertools import islice
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from ray_imitation.analysis.languages import Speaker
 from ray_imitation.analysis.results.frames import Results
-from ray_imitation.analysis.wording import number, setting_label
-from ray_imitation.game.ending import END
+from ray_imitation.analysis.wording import counted, number, setting_label
+from ray_imitation.game.channels import END
 from ray_imitation.game.weights import symbol_matches
+from ray_imitation.game.world import Attributes, training_objects
 from ray_imitation.metrics.disentanglement import entropy
 from ray_imitation.metrics.summary import position_information
 
@@ -101,23 +101,27 @@ def _lexicon(
     title: str, results: Results, descriptions: Mapping[str, str], experts: Sequence[str] = ()
 ) -> Lexicon:
     speakers = results.languages.speakers
-    objects = speakers[next(iter(descriptions))].attributes()
-    codes = objects.apply(lambda column: column.factorize(sort=True)[0]).to_numpy(int)
+    first = speakers[next(iter(descriptions))]
+    attributes, codes = first.attributes().columns, training_objects(first.record.spec.world)
     rows, columns = _similar_objects(codes), []
     for name, description in descriptions.items():
         speaker = speakers[name]
         messages = speaker.messages()
         bits = position_information(codes, messages, END if speaker.end_symbol else None).T
-        heat_map = pd.DataFrame(bits, objects.columns).iloc[:MOST_CELLS, :MOST_CELLS]
+        heat_map = pd.DataFrame(bits, attributes).iloc[:MOST_CELLS, :MOST_CELLS]
         shades = heat_map.div([entropy(each) or 1 for each in codes.T[:MOST_CELLS]], axis=0)
         teachers = {} if name in experts else {each: speakers[each] for each in experts}
         sources = _sources(speaker, teachers, rows) if teachers else [""] * len(rows)
         written = speaker.written(messages[rows])
+        if "untrained_topsim" in (values := speaker.record.summary.values):
+            description += f" (untrained {number(values['untrained_topsim'])})"
+        if first.record.spec.world.features:
+            description += f", {counted(len(np.unique(messages, axis=0)), 'distinct message')}"
         columns.append(Column(_short(name), description, written, sources, heat_map, shades))
-    return Lexicon(title, objects.iloc[rows], columns)
+    return Lexicon(title, first.objects().iloc[rows], columns)
 
 
-def _similar_objects(codes: NDArray[np.int64]) -> list[int]:
+def _similar_objects(codes: Attributes) -> list[int]:
     """Rows that differ in few attributes, sorted, so that a shared part of a message stands out."""
     repeats = pd.Series(0, range(len(codes))).groupby(list(map(str, codes.tolist()))).cumcount()
     nearest = np.lexsort([(codes != codes[0]).sum(1), repeats])[:MOST_OBJECTS]
