@@ -1,11 +1,11 @@
-"""In the driver: a sweep from beginning to end. Check, plan, train what is missing, report."""
+"""A sweep from beginning to end. Check, plan, train what is missing, and report."""
 
 from __future__ import annotations
 
 import errno
 import os
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,14 +14,16 @@ from ray_imitation.errors import InputError, SweepError
 from ray_imitation.execution.options import Options, check_precision
 from ray_imitation.execution.protocol import Workers
 from ray_imitation.execution.ray_client import Cluster, check_results_outlive_job
-from ray_imitation.machine import refuse_windows
-from ray_imitation.spec.grid import Sweep, load_sweep
+from ray_imitation.machine import refuse_windows, usable_cores
+from ray_imitation.spec.grid import Sweep, load_checked
+from ray_imitation.spec.plugin_code import unload_plugins
 from ray_imitation.spec.reading import SweepSource
 from ray_imitation.subprocesses import interruptible
 from ray_imitation.terminal import Display, hosting_plug_ins
 
 if TYPE_CHECKING:
     from ray_imitation.analysis.results.frames import Results
+    from ray_imitation.planning.dry_run import DryRun
     from ray_imitation.planning.listings import Planned
     from ray_imitation.planning.planner import Planner
     from ray_imitation.store.folder import Store
@@ -37,7 +39,7 @@ class SweepSummary:
     reused: int
     failed: int
     missing: int  # never started, since a trial that they need failed
-    problems: tuple[str, ...]  # why a study could not be planned, or a measure computed
+    problems: tuple[str, ...]  # why a study, measure, contrast or plot has no result
     report: Path
     epochs_trained: int = 0  # by this run, over all its trials
 
@@ -62,8 +64,9 @@ def run_sweep(
     checkpoint_seconds: float = 60,
     in_process: bool = False,
     experiment: str | None = None,
+    dry_run: bool = False,
     quiet: bool = False,
-) -> SweepSummary:
+) -> SweepSummary | DryRun:
     """Train what is missing, then write the report. `sweep` is a name, a path or a mapping.
 
     The other arguments are the flags of `ray-imitation sweep`; `overrides` is `--set`.
@@ -71,40 +74,40 @@ def run_sweep(
     refuse_windows()
     options = Options.among(locals())
     display = Display(quiet, plain=in_process)
-    with hosting_plug_ins(in_process, display.warn):
-        loaded = load_sweep(sweep, [overrides] if isinstance(overrides, str) else overrides)
-        return execute(loaded, Path(out), options, display, "run_sweep() in Python")[0]
+    flags = [overrides] if isinstance(overrides, str) else overrides
+    if dry_run:
+        display.say(str(found := estimate(sweep, flags, Path(out), options, display)))
+        return found
+    return execute(sweep, flags, Path(out), options, display, "run_sweep() in Python")[0]
 
 
-def prepare(
-    sweep: Sweep, store: Store, options: Options, display: Display, dry: bool = False
-) -> tuple[Planner, Planned]:
-    """Everything that can be checked before training. Changes nothing."""
-    from ray_imitation.planning.planner import Planner
-    from ray_imitation.planning.preflight import preflight
+def estimate(
+    source: SweepSource, overrides: Sequence[str], out: Path, options: Options, display: Display
+) -> DryRun:
+    from ray_imitation.planning.dry_run import dry_run_of
+    from ray_imitation.store.folder import Store
 
-    try:
-        planner = Planner(sweep, store, dry)
-        planned = planner.resolve(strict=True)
-        _check_questions(planner, planned)
-        specs = planned.specs | planned.waiting_specs()
-        check_precision((spec for spec in specs.values() if not store.get(spec.id)), options)
-        for notice in preflight(sweep, planned, store, options.backend, options.in_process):
-            display.warn(notice)
-    except InputError as error:
-        raise InputError(f"{sweep.origin}: {error}") from None
-    return planner, planned
+    store, slots = Store(out), max(1, usable_cores() // options.threads)
+    with _running_plug_ins(options, display):
+        planner, planned = _prepare(source, overrides, store, options, display, dry=True)
+    slots, name = 1 if options.in_process else slots, planner.sweep.name
+    return dry_run_of(name, planned, store, options.backend, slots, not options.in_process)
 
 
 def execute(
-    sweep: Sweep, out: Path, options: Options, display: Display, command: str
+    source: SweepSource,
+    overrides: Sequence[str],
+    out: Path,
+    options: Options,
+    display: Display,
+    command: str,
 ) -> tuple[SweepSummary, Results]:
     from ray_imitation.store.folder import Store
 
     store = Store(out)
     check_results_outlive_job(store.out)
-    with interruptible():
-        planner, _ = prepare(sweep, store, options, display)
+    with interruptible(), _running_plug_ins(options, display):
+        planner, _ = _prepare(source, overrides, store, options, display)
         try:
             with store.writing(), display:
                 return _train_and_report(planner, options, display, command)
@@ -117,10 +120,53 @@ def execute(
             ) from None
 
 
+@contextmanager
+def _running_plug_ins(options: Options, display: Display) -> Iterator[None]:
+    try:
+        with hosting_plug_ins(options.in_process, display.warn):
+            yield
+    finally:
+        unload_plugins()
+
+
+def _prepare(
+    source: SweepSource,
+    overrides: Sequence[str],
+    store: Store,
+    options: Options,
+    display: Display,
+    dry: bool = False,
+) -> tuple[Planner, Planned]:
+    """Check everything that can be checked before training. Nothing is changed."""
+    from ray_imitation.planning.planner import Planner
+    from ray_imitation.planning.preflight import preflight
+
+    def check(sweep: Sweep) -> tuple[Planner, Planned, list[str]]:
+        if sweep.code.functions and not (options.in_process or dry):
+            raise InputError(
+                f"workers cannot import {', '.join(sweep.code.functions)}. Pass in_process=True, "
+                "or put the plug-in in a file of its own and name it as 'module:attribute'"
+            )
+        planner = Planner(sweep, store, dry)
+        planned = planner.resolve(strict=True)
+        _check_questions(planner, planned)
+        specs = planned.specs | planned.waiting_specs()
+        check_precision((spec for spec in specs.values() if not store.get(spec.id)), options)
+        notices = preflight(sweep, planned, store, options.backend, options.in_process)
+        return planner, planned, notices
+
+    planner, planned, notices = load_checked(source, overrides, check)
+    planner.sweep.code.is_final = True
+    for notice in notices:
+        display.warn(notice)
+    return planner, planned
+
+
 def _train_and_report(
     planner: Planner, options: Options, display: Display, command: str
 ) -> tuple[SweepSummary, Results]:
     from ray_imitation.execution.scheduler import Scheduler
+    from ray_imitation.store.origin import public_plan
     from ray_imitation.tracking.client import tracking
 
     store = planner.store
@@ -133,14 +179,16 @@ def _train_and_report(
                 scheduler.run(workers)
 
         from ray_imitation.analysis.publishing import publish
+        from ray_imitation.analysis.questions.plots import sweep_plots
+        from ray_imitation.analysis.questions.table import sweep_contrasts
 
         display.show("Writing the report", 1)
-        plan = scheduler.plan
+        plan = public_plan(scheduler.plan, planner.sweep.document.folders)
         results, report = publish(plan, store)
         tracker.complete(report)
     known, trained, failed = len(plan.trial_ids()), len(scheduler.trained), len(scheduler.failed)
     counts = (known + plan.waiting, trained, known - trained - failed, failed, plan.waiting)
-    problems = tuple(plan.problems)
+    problems = (*scheduler.plan.problems, *sweep_contrasts(results)[1], *sweep_plots(results)[1])
     return SweepSummary(plan.name, *counts, problems, report, scheduler.epochs_trained), results
 
 

@@ -133,3 +133,34 @@ def test_the_analysis_scripts_read_a_results_folder(smoke_run, launcher, script)
     done = launcher.spawn(sys.executable, script, "smoke", "--out", smoke_run.out).wait()
     assert "topsim" in done.stdout.lower() or "accuracy" in done.stdout.lower()
     assert "no finished trials" not in done.stdout
+
+
+def test_all_of_a_files_mistakes_are_reported_at_once(tmp_path):
+    study = {"epoks": 3, "seedz": 2, "k": [0, -1], "objective": "reinfoce", "mixtures": "nestd"}
+    sweep = {
+        "extends": "smoke",
+        "training": {"learning_rate": -1},
+        "studies": {"selection": study},
+        "plots": {"mine": {"y": "selektion", "x": "k"}},
+    }
+    with pytest.raises(InputError) as caught:
+        run_sweep(sweep, tmp_path, dry_run=True)
+    keys = {line.split(":")[0].strip() for line in str(caught.value).splitlines()[1:]}
+    assert keys == {
+        "training.learning_rate",
+        "plots.mine",
+        *(f"studies.selection.{k}" for k in study),
+    }
+
+
+def test_a_range_of_a_whole_number_setting_is_rounded(tmp_path):
+    sizes = {"batch_size": {"log_range": [32, 1000], "count": 4}}
+    mixtures = {"use": "nested", "count": {"range": [1, 2], "count": 4}}
+    study = {"training": sizes, "epochs": {"range": [1, 2], "count": 4}, "mixtures": mixtures}
+    rows = run_sweep(
+        {"extends": "small-world", "studies": {"s": study}}, tmp_path, dry_run=True
+    ).list
+    rows = [row for row in rows if row["study"] == "s"]
+    assert {row["imitator_batch_size"] for row in rows} == {32, 101, 317, 1000}
+    assert {row["epochs"] for row in rows} == {1, 2}
+    assert list(tmp_path.iterdir()) == []

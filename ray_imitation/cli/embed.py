@@ -37,7 +37,7 @@ def command(folder: Path, out: Path, model: str) -> None:
     import numpy as np
 
     from ray_imitation.images import embed_folder
-    from ray_imitation.store.files import replace_file
+    from ray_imitation.store.folder import replace_file
     from ray_imitation.terminal import Display
 
     with Display() as display:

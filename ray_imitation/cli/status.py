@@ -35,10 +35,14 @@ def command(sweep: str, out: Path, as_json: bool) -> None:
         states = ", ".join(f"{counts[key]:,} {key}" for key in list(counts)[1:])
         click.echo(f"{status.name}: {counts['trials']:,} trials; {states}.")
         if status.waiting:
-            click.echo(f"Up to {status.waiting:,} of the missing wait for their experts.")
+            click.echo(f"Up to {status.waiting:,} of the missing trials wait for their experts.")
         lines = [f"running  {trial}  epoch {epoch:,}" for trial, epoch in status.running.items()]
+        lines += [
+            f"stopped  {trial}  has a checkpoint, and goes on from epoch {epoch:,}"
+            for trial, epoch in status.checkpoints.items()
+        ]
         if len(lines) > MOST_LINES:
-            lines[MOST_LINES:] = [f"running  and {len(lines) - MOST_LINES:,} more"]
+            lines[MOST_LINES:] = [f"         and {len(lines) - MOST_LINES:,} more"]
         lines += [
             f"failed   {one['trial']}  {one['label']}: {one['cause']}" for one in status.failures
         ]

@@ -13,13 +13,13 @@ from ray_imitation.cli.common import (
     json_option,
     out_option,
     print_json,
+    print_table,
     sweep_argument,
 )
 from ray_imitation.cli.findings import print_findings, print_warnings
 from ray_imitation.execution.options import BACKENDS, TRIALS_PER_GPU, Options
 from ray_imitation.terminal import (
     Display,
-    hosting_plug_ins,
     open_closed_streams,
     output_on_stderr,
     reader_may_leave,
@@ -28,6 +28,7 @@ from ray_imitation.terminal import (
 if TYPE_CHECKING:
     from ray_imitation.analysis.results.frames import Results
     from ray_imitation.pipeline import SweepSummary
+    from ray_imitation.planning.dry_run import DryRun
 
 
 @click.command("sweep")
@@ -90,33 +91,37 @@ def command(
 
     SWEEP is a YAML file or a built-in name: smoke, quick (the default), headline, paper, ...
     """
-    from ray_imitation.pipeline import execute, prepare
-    from ray_imitation.spec.grid import load_sweep
-    from ray_imitation.store.folder import Store
+    from ray_imitation.pipeline import estimate, execute
 
     open_closed_streams()
     options = Options(**flags)
     display = Display(plain=options.in_process)
     if dry_run:
-        from ray_imitation.cli.dry_run import print_dry_run
-
-        with output_on_stderr(), hosting_plug_ins(options.in_process, display.warn):
-            loaded, store = load_sweep(sweep, overrides), Store(out)
-            _, planned = prepare(loaded, store, options, display, dry=True)
-        print_dry_run(loaded.name, planned, store, options, as_json)
-        for problem in planned.problems:
-            display.warn(f"Error: {problem}")
-        sys.exit(1 if planned.problems else 0)
-    # Addresses are left out, since this is stored and they may hold passwords.
-    words = ["ray-imitation", "sweep", sweep, *(w for each in overrides for w in ("--set", each))]
+        with output_on_stderr():
+            found = estimate(sweep, overrides, out, options, display)
+        _show_dry_run(found, display, as_json)
+    # This is stored and published, so it has no folders, and no URLs, which may hold passwords.
+    sets = (word for each in overrides for word in ("--set", each))
+    line = shlex.join(["ray-imitation", "sweep", Path(sweep).name, *sets])
     try:
-        with output_on_stderr(), hosting_plug_ins(options.in_process, display.warn):
-            loaded = load_sweep(sweep, overrides)
-            summary, results = execute(loaded, out, options, display, shlex.join(words))
+        with output_on_stderr():
+            summary, results = execute(sweep, overrides, out, options, display, line)
     except KeyboardInterrupt:
         display.warn("Interrupted. Finished trials are kept: run the same command again to go on.")
         raise
     _conclude(summary, results, out, display, as_json)
+
+
+def _show_dry_run(found: DryRun, display: Display, as_json: bool) -> NoReturn:
+    if as_json:
+        print_json(vars(found))
+    else:
+        if found.list:
+            print_table(found.table())
+        click.echo(f"\n{found}")
+    for problem in found.problems:
+        display.warn(f"Error: {problem}")
+    sys.exit(1 if found.problems else 0)
 
 
 def _conclude(
@@ -128,9 +133,8 @@ def _conclude(
         status = shlex.join(["ray-imitation", "status", summary.name, "--out", str(out)])
         waiting = f", and {summary.missing:,} that need them were not run" * bool(summary.missing)
         display.warn(f"{summary.failed:,} failed{waiting}. `{status}` gives the causes.")
-    faulty = False
     with reader_may_leave(2):
-        faulty = print_warnings(results)
+        print_warnings(results)
     with reader_may_leave(1):
         if as_json:
             print_json(asdict(summary))
@@ -140,4 +144,4 @@ def _conclude(
                 f"{summary.trained:,} trained, {summary.reused:,} reused, {summary.failed:,} failed"
             )
             click.echo(f"{summary.trials:,} trials: {counts}.\nReport: {summary.report}")
-    sys.exit(0 if summary.complete and not faulty else 1)
+    sys.exit(0 if summary.complete else 1)

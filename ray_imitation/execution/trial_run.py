@@ -22,8 +22,7 @@ from ray_imitation.game.python_state import PythonState
 from ray_imitation.game.training import set_shared_generators, shared_generators
 from ray_imitation.kernels.backends import start_trainer
 from ray_imitation.machine import processor
-from ray_imitation.store.records import Provenance, pack
-from ray_imitation.store.states import FACTS, split_state
+from ray_imitation.store.records import FACTS, Provenance, pack, split_state
 
 
 class PrecisionError(Exception):

@@ -9,8 +9,7 @@ from collections.abc import Iterable
 
 from ray_imitation.spec.trials import TrialSpec, digest_of
 from ray_imitation.store.folder import Store
-from ray_imitation.store.records import STATE, Record
-from ray_imitation.store.states import split_state
+from ray_imitation.store.records import STATE, Record, split_state
 
 
 def family_of(spec: TrialSpec) -> str:

@@ -20,7 +20,8 @@ from pydantic_core import to_jsonable_python
 
 from ray_imitation.errors import InputError, suggestion
 from ray_imitation.spec import limits
-from ray_imitation.spec.plugin_code import PluginCode, name_is_taken
+from ray_imitation.spec.plugin_code import PluginCode
+from ray_imitation.spec.sections import rounded_if_from_range
 from ray_imitation.spec.trials import Component
 
 _REFERENCE = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)*:[^\W\d]\w*(\.[^\W\d]\w*)*")
@@ -143,11 +144,8 @@ def _take_in(kind: ComponentKind, use: str, code: PluginCode, key: str) -> str:
     if not _REFERENCE.fullmatch(use):
         known = suggestion(use, [*kind.built_in, "module:attribute"])
         raise InputError(f"{key}: unknown {kind.name} '{use}'. {known}")
-    module = use.partition(":")[0]
-    if name_is_taken(code, module):
-        raise InputError(f"{key}: a library is called '{module}' too; rename the plug-in's file")
     try:
-        source = code.read(module)
+        source = code.read(use)
         function = code.resolve(use)
     except InputError as error:
         raise InputError(f"{key}: {error}") from None
@@ -186,14 +184,16 @@ def _adapter(parameter: inspect.Parameter) -> TypeAdapter[Any]:
 
 def _axis(parameter: inspect.Parameter, written: Any, key: str) -> list[Any]:
     adapter = _adapter(parameter)
+    schema = adapter.json_schema()
+    types = {form.get("type") for form in schema.get("anyOf", [schema])}
 
     def checked(value: Any) -> Any:
+        if "integer" in types and "number" not in types:
+            value = rounded_if_from_range(value)
         valid = adapter.validate_json(json.dumps(value), strict=True)
         return adapter.dump_python(valid, mode="json")
 
-    schema = adapter.json_schema()
-    takes_list = any(form.get("type") == "array" for form in schema.get("anyOf", [schema]))
-    is_axis = isinstance(written, list) and not takes_list
+    is_axis = isinstance(written, list) and "array" not in types
     if is_axis and not written:
         raise InputError(f"{key}: the list is empty")
     try:

@@ -14,9 +14,8 @@ from pydantic import (
 )
 
 from ray_imitation.spec import limits
-from ray_imitation.spec.merging import Settings
 from ray_imitation.spec.questions import ContrastSection, PlotSection
-from ray_imitation.spec.ranges import drawn_settings, with_ranges_listed
+from ray_imitation.spec.reading import Settings
 from ray_imitation.spec.sections import (
     Axis,
     Epochs,
@@ -29,7 +28,9 @@ from ray_imitation.spec.sections import (
     Whole,
     Width,
     as_list,
+    drawn_settings,
     validated,
+    with_ranges_listed,
 )
 from ray_imitation.spec.sources import Reading, Source
 from ray_imitation.spec.trials import (

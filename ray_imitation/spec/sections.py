@@ -1,7 +1,9 @@
-"""What every section of a sweep file is made of: axes, numbers, and errors that name the key."""
+"""The parts of a sweep file's sections: axes, numbers, ranges, and errors that name the key."""
 
 import re
-from typing import Annotated, Any, ClassVar, TypeVar
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -9,14 +11,27 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    JsonValue,
     ValidationError,
     model_validator,
 )
 
 from ray_imitation.errors import InputError, suggestion
 from ray_imitation.spec import limits
+from ray_imitation.spec.trials import digest_of
 
 Item = TypeVar("Item")
+
+MOST_MISTAKES = 30  # that are reported at once
+RANGE_KINDS = frozenset({"range", "log_range"})
+
+
+class RangeValue(float):
+    """A value that a range gave. A setting that takes whole numbers rounds it."""
+
+
+def rounded_if_from_range(value: object) -> object:
+    return round(value) if isinstance(value, RangeValue) else value
 
 
 def as_list(value: Any) -> Any:
@@ -47,7 +62,7 @@ Axis = Annotated[
 ]
 # A mapping, or a list of mappings: settings that go together.
 Variants = Annotated[list[Item], BeforeValidator(as_list), Field(min_length=1)]
-Whole = Annotated[int, BeforeValidator(_not_boolean)]
+Whole = Annotated[int, BeforeValidator(_not_boolean), BeforeValidator(rounded_if_from_range)]
 # Adding zero turns -0.0, which would hash differently, into 0.0.
 Number = Annotated[
     float,
@@ -81,6 +96,12 @@ class Section(BaseModel):
         return {key: value for key, value in written.items() if value is not None}
 
 
+class SettingsError(InputError):
+    def __init__(self, mistakes: list[str]) -> None:
+        super().__init__("\n  ".join(mistakes))
+        self.mistakes = mistakes
+
+
 class UnknownKeyError(ValueError):
     pass
 
@@ -92,9 +113,8 @@ def validated(section: type[Checked], written: object, where: str = "") -> Check
     try:
         return section.model_validate(written)
     except ValidationError as failure:
-        raise InputError(
-            "\n  ".join(_explain(each, where) for each in failure.errors()[:5])
-        ) from None
+        lines = dict.fromkeys(_explain(each, where) for each in failure.errors())
+        raise SettingsError(list(lines)[:MOST_MISTAKES]) from None
 
 
 def _explain(error: Any, where: str) -> str:
@@ -113,3 +133,90 @@ def _explain(error: Any, where: str) -> str:
         return f"{key}.use: missing or unknown. {suggestion(error['ctx'].get('tag', ''), kinds)}"
     wanted = error["msg"].replace("Input should", "must").partition(", unable")[0]
     return f"{key}: {wanted}, not {repr(error['input'])[:80]}"
+
+
+Ends = Annotated[list[Number], Field(min_length=2, max_length=2)]
+
+
+class Range(Section):
+    """`{range: [0, 1], count: 5}` stands for a list; with no count, a search draws from it."""
+
+    range: Ends | None = None
+    log_range: Ends | None = None
+    count: Annotated[Whole, Field(ge=2, le=limits.RANGE_COUNT)] | None = None
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if self.range and self.log_range:
+            raise ValueError("give `range` or `log_range`, not both")
+        if self.log_range and min(self.log_range) <= 0:
+            raise ValueError("both ends of a log_range must be above 0")
+        return self
+
+    def at(self, share: float, digits: int) -> int | float:
+        """The value at this share of the way from the first end to the second."""
+        low, high = self.range or self.log_range or (0, 0)
+        value = low * (1 - share) + high * share if self.range else low * (high / low) ** share
+        if self.range and abs(value) < 1e-13 * abs(high - low):
+            return 0  # significant digits would keep the rounding error
+        rounded = float(f"{value:.{digits}g}")
+        return int(rounded) if rounded.is_integer() else RangeValue(rounded)
+
+
+Draw = Callable[[Range, str], int | float]
+
+
+def is_range(value: object) -> bool:
+    return (
+        isinstance(value, dict)
+        and "use" not in value
+        and any(isinstance(value.get(kind), list) for kind in RANGE_KINDS)
+    )
+
+
+def with_ranges_listed(value: JsonValue, key: str = "", draw: Draw | None = None) -> Any:
+    """A copy with each range as its list of values. One with no `count` is left to `draw`."""
+    if is_range(value):
+        found = validated(Range, value, key)
+        if found.count:
+            return [found.at(step / (found.count - 1), 12) for step in range(found.count)]
+        if draw is None:
+            raise InputError(f"{key}.count: say how many values to take from this range")
+        return [draw(found, key)]
+    if isinstance(value, dict):
+        return {
+            name: with_ranges_listed(each, f"{key}.{name}".lstrip("."), draw)
+            for name, each in value.items()
+        }
+    if isinstance(value, list):
+        parts = [(is_range(each), with_ranges_listed(each, key, draw)) for each in value]
+        return [item for spliced, part in parts for item in (part if spliced else [part])]
+    return value
+
+
+def drawn_settings(value: JsonValue, key: str, samples: int, seed: int) -> Iterator[Any]:
+    """Copies with a value from each range that has no `count`, spread by Sobol's sequence."""
+    from scipy.stats import qmc
+
+    ranges: list[Range] = []
+
+    def note(found: Range, key: str) -> float:
+        ranges.append(found)
+        return 0
+
+    with_ranges_listed(value, key, note)
+    if not ranges:
+        raise InputError(
+            f"{key}.search: there is nothing to search. Give a range with no `count` under "
+            "`training`, `agents` or `objective`, such as learning_rate: {log_range: [1e-4, 1e-1]}"
+        )
+    # Our own shift, since SciPy's scrambling may change with its release, and ids with it.
+    shift = [int(digest_of(["search", seed, at])[:13], 16) / 16**13 for at in range(len(ranges))]
+    with warnings.catch_warnings(action="ignore"):  # it would prefer a power of 2
+        points = (qmc.Sobol(len(ranges), scramble=False).random(samples) + shift) % 1
+    for point in points.tolist():
+
+        def draw(found: Range, key: str, shares: Iterator[float] = iter(point)) -> int | float:  # noqa: B008
+            return found.at(next(shares), 4)
+
+        yield with_ranges_listed(value, key, draw)

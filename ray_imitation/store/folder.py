@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 import shutil
 import time
@@ -15,7 +16,6 @@ from filelock import FileLock, Timeout
 
 from ray_imitation.errors import InputError
 from ray_imitation.machine import refuse_windows
-from ray_imitation.store.files import create_folder, replace_file
 from ray_imitation.store.records import DamagedError, Files, Record, read_record, seal, unseal
 
 FORMAT = 1
@@ -72,7 +72,7 @@ class Store:
             return False
 
     def get(self, trial: str, label: str | None = None) -> Record | None:
-        """The record, if it is whole. Given its label, one newer than this object is found too."""
+        """The record, unless damaged. With `label`, one stored since the listing is found too."""
         if label and (fresh := self._folder(label, trial)).is_dir():
             self._folders[trial] = fresh
             self.damaged.pop(trial, None)
@@ -84,7 +84,7 @@ class Store:
         return self._records.get(trial)
 
     def trial_folders(self) -> dict[str, Path]:
-        """By trial, whole or not."""
+        """The folder of each stored trial, damaged ones included."""
         return dict(self._folders)
 
     def commit(self, trial: str, label: str, files: Files) -> Record:
@@ -150,6 +150,11 @@ class Store:
         folders = sorted((self.root / "trials").glob("*-*"))
         self._folders = {folder.name.rpartition("-")[2]: folder for folder in folders}
 
+    def must_exist(self) -> "Store":
+        if not (self.root / "format.json").exists():
+            raise InputError(f"{self.out} holds no results. Give the folder that contains `store`.")
+        return self
+
     def _check_format(self) -> None:
         marker = self.root / "format.json"
         if self.out.exists() and not self.out.is_dir():
@@ -172,3 +177,69 @@ class Store:
                 f"{self.out} has format {found}, and this release of ray-imitation reads up to "
                 f"{FORMAT}. Upgrade it, or choose another --out. Nothing was changed."
             )
+
+
+def replace_file(path: Path, content: bytes, scratch: Path) -> None:
+    """Write so that a kill or a power cut leaves the file whole or absent.
+
+    `scratch` is a folder on the same file system, which the next sweep empties.
+    """
+    draft = _draft(scratch)
+    try:
+        _write(draft, content)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    _sync(path.parent)
+
+
+def create_folder(path: Path, files: dict[str, bytes], scratch: Path) -> None:
+    draft = _draft(scratch)
+    try:
+        draft.mkdir()
+        for name, content in files.items():
+            (draft / name).parent.mkdir(parents=True, exist_ok=True)
+            _write(draft / name, content)
+        _sync(draft)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft.rename(path)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+    _sync(path.parent)
+
+
+def delete(path: Path, scratch: Path) -> None:
+    (draft := _draft(scratch)).mkdir()
+    path.rename(draft / path.name)
+    shutil.rmtree(draft)
+
+
+def size_of(path: Path) -> int:
+    size = 0
+    for each in (path, *path.rglob("*")):
+        with suppress(FileNotFoundError):  # a running sweep's draft
+            size += each.stat().st_size if each.is_file() else 0
+    return size
+
+
+def _draft(scratch: Path) -> Path:
+    scratch.mkdir(parents=True, exist_ok=True)
+    return scratch / uuid.uuid4().hex
+
+
+def _write(path: Path, content: bytes) -> None:
+    with path.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _sync(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError:
+        pass  # some network file systems cannot sync a folder
+    finally:
+        os.close(descriptor)

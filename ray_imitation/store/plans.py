@@ -1,43 +1,133 @@
-"""Saving a plan without losing another, and finding the one that a name or a file means."""
+"""The plans in a results folder: saving one without losing another, and finding the right one.
+
+sweeps/NAME.json                  current: the last one run under that name
+sweeps/NAME@3fa9c1.json           current: the plan of another file that has the same name
+sweeps/earlier/NAME@3fa9c1.json   replaced by a later run of its own file
+"""
 
 import os
+import re
+import shlex
 import shutil
+import time
 import warnings
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from ray_imitation.errors import InputError, suggestion
 from ray_imitation.spec import schema
-from ray_imitation.spec.grid import Sweep
-from ray_imitation.spec.reading import SweepSource, built_in_sweeps, locate, read_sweep
-from ray_imitation.store.folder import Store
-from ray_imitation.store.origin import keep_origin
-from ray_imitation.store.plan import Plan
-from ray_imitation.store.stored_plans import (
-    CURRENT,
-    EARLIER,
-    StoredPlan,
-    plan_names,
-    read_plan,
-    stored_plans,
+from ray_imitation.spec.grid import Sweep, data_digests
+from ray_imitation.spec.reading import (
+    Document,
+    Settings,
+    SweepSource,
+    built_in_sweeps,
+    read_sweep,
+    with_paths,
 )
+from ray_imitation.spec.trials import digest_of
+from ray_imitation.store.folder import Store
+from ray_imitation.store.origin import (
+    QUESTIONS,
+    Origin,
+    address_of,
+    import_digests,
+    legacy_origin,
+    origin_of,
+    public_plan,
+)
+from ray_imitation.store.plan import Plan
+from ray_imitation.store.records import without_nan
 
-_QUESTIONS = ("analysis", "contrasts", "plots")  # the sections that decide no trial
+CURRENT = "sweeps"
+EARLIER = "sweeps/earlier"
+
+Warn = Callable[[str], None]
 
 
 class NotStartedError(InputError):
     pass
 
 
+@dataclass(frozen=True)
+class StoredPlan:
+    group: str
+    name: str  # by which a user asks for it
+    plan: Plan
+    origin: Origin
+
+    @property
+    def document(self) -> str:
+        return f"{self.group}/{self.name}"
+
+    def with_suffix(self, group: str) -> "StoredPlan":
+        origin = self.origin.model_dump(exclude={"time"})
+        suffix = digest_of([origin, sorted(self.plan.record_ids())])[:6]
+        return replace(self, group=group, name=f"{self.plan.name}@{suffix}")
+
+    def write(self, store: Store) -> None:
+        body = self.plan.model_dump() | {"origin": self.origin.model_dump()}
+        store.write(self.document, without_nan(body))
+
+    def as_run(self, settings: Settings) -> Settings:
+        """The settings, with the defaults that held when this plan was made."""
+        studies = settings.get("studies")
+        if not (self.origin.is_legacy and isinstance(studies, dict)):
+            return settings
+        shared: Settings = {"initial_weights": "shared"}
+        return settings | {
+            "studies": {k: shared | v if isinstance(v, dict) else v for k, v in studies.items()}
+        }
+
+    def changes(self, document: Document, store: Store) -> list[str]:
+        """The settings and files that differ from those that this plan was made from."""
+        if keys := _changed_keys(self.as_run(self.plan.settings), self.as_run(document.settings)):
+            return keys
+        files = []
+        for before, now in zip(self.origin.data, data_digests(document.settings), strict=True):
+            if now and not self.origin.is_legacy:  # results are whole without their data files
+                files += [k for k in before.digests | now if before.digests.get(k) != now.get(k)]
+        imports = zip(self.origin.imports, import_digests(document.settings), strict=False)
+        files += [
+            "the experts of a `results` source" for old, now in imports if now not in ("", old)
+        ]
+        return list(dict.fromkeys([*files, *self.origin.changed_plugins(document, store)]))
+
+
+def plan_names(store: Store, name: str | None = None) -> list[tuple[str, str]]:
+    """Groups and names, current ones first: all of them, or those that go by `name`."""
+    pattern = ".*" if name is None else re.escape(name) + "(@[0-9a-f]{6})?"
+    found = ((group, each) for group in (CURRENT, EARLIER) for each in store.names(group))
+    return [(group, each) for group, each in found if re.fullmatch(pattern, each)]
+
+
+def read_plan(store: Store, group: str, name: str) -> StoredPlan | None:
+    """None if it is damaged."""
+    if (body := store.read(f"{group}/{name}")) is None:
+        return None
+    plan, origin = Plan.model_validate(body), body.get("origin", {})
+    if "time" in origin:
+        return StoredPlan(group, name, plan, Origin.model_validate(origin))
+    saved = (store.root / group / f"{name}.json").stat().st_mtime
+    return StoredPlan(group, name, public_plan(plan), legacy_origin(origin, plan, saved, store))
+
+
+def stored_plans(store: Store, name: str | None = None) -> Iterator[StoredPlan]:
+    return filter(None, (read_plan(store, *each) for each in plan_names(store, name)))
+
+
 def save_plan(plan: Plan, store: Store, sweep: Sweep) -> list[str]:
-    """Returns notices of the plans that had to make way."""
-    new = StoredPlan(CURRENT, plan.name, plan, keep_origin(sweep, store))
+    """Returns notices about the older plans that have this name."""
+    public = public_plan(plan, sweep.document.folders)
+    new = StoredPlan(CURRENT, plan.name, public, origin_of(sweep, store, time.time()))
     notices, superseded = [], []
     for old in list(stored_plans(store, plan.name)):
-        is_own = old.origin.is_from(sweep.path, store)
-        if old.group == CURRENT and (old.name == new.name or (is_own and not old.origin.merged)):
-            notices += _make_way(old, new, is_own, store)
+        is_own = old.origin.is_same_sweep(new.origin) and not old.origin.merged
+        if old.group == CURRENT and (old.name == new.name or is_own):
+            notices += _keep_older(old, new, is_own, store)
             superseded += [old.document] * (old.name != new.name)
     new.write(store)
     for document in superseded:
@@ -45,74 +135,76 @@ def save_plan(plan: Plan, store: Store, sweep: Sweep) -> list[str]:
     return notices
 
 
-def _make_way(old: StoredPlan, new: StoredPlan, is_own: bool, store: Store) -> list[str]:
+def _keep_older(old: StoredPlan, new: StoredPlan, is_own: bool, store: Store) -> list[str]:
     left = sum(bool(store.get(each)) for each in {*old.plan.trial_ids()} - new.plan.record_ids())
-    if not left and (is_own or not old.origin.path(store)):
+    is_another = not old.origin.is_same_sweep(new.origin)
+    if not (left or (is_another and (old.origin.mapping or old.origin.path(store)))):
         if not old.origin.sources:
-            old.aside(EARLIER).write(store)  # by which MLflow's runs of release 0.1 are known
+            old.with_suffix(EARLIER).write(store)  # MLflow's untagged runs are recognised by it
         return []
-    kept = old.aside(EARLIER if is_own and not old.origin.merged else CURRENT)
+    kept = old.with_suffix(EARLIER if is_own else CURRENT)
     kept.write(store)
     if (report := store.out / "reports" / old.name).is_dir() and old.name != kept.name:
         shutil.copytree(report, report.with_name(kept.name), dirs_exist_ok=True)
     notice = f"'{new.name}' was last run as `{old.origin.describe(store)}`. That plan and its "
     notice += f"report are kept as '{kept.name}'."
     if left:
-        so_far = ", unless it draws them again once its experts are done" * bool(new.plan.waiting)
-        notice += (
-            f" {left:,} of its finished trials stay in the store, but leave this plan{so_far}."
-        )
+        notice += f" {left:,} of its finished trials stay in the store, but are not in the new plan"
+        notice += " so far." if new.plan.waiting else "."
     return [notice]
 
 
 def load_plan(
-    source: SweepSource,
-    store: Store,
-    overrides: Sequence[str] = (),
-    warn: Callable[[str], None] = warnings.warn,
+    source: SweepSource, store: Store, overrides: Sequence[str] = (), warn: Warn = warnings.warn
 ) -> Plan:
-    """A name's plan as stored, or a file's own plan with the file's present questions.
+    stored, _ = find_plan(source, store, overrides, warn)
+    return stored.plan.model_copy(update={"name": stored.name})
+
+
+def find_plan(
+    source: SweepSource, store: Store, overrides: Sequence[str] = (), warn: Warn = warnings.warn
+) -> tuple[StoredPlan, Document | None]:
+    """A name's plan as it was stored, or a file's own plan with the file's present questions.
 
     The `--set`s of its last run apply, and then `overrides`. No plug-in is imported.
     """
     names = [name for _, name in plan_names(store)]
-    before: Sequence[str] = ()
     if isinstance(source, str) and (source in names or source in built_in_sweeps()):
-        stored = _by_name(source, store, warn)
+        stored, own = _by_name(source, store, warn), None
         if not overrides:
-            return stored.plan.model_copy(update={"name": stored.name})
-        source = stored.plan.settings
+            return stored, None
+        before, now = read_sweep(stored.plan.settings), read_sweep(stored.plan.settings, overrides)
     elif isinstance(source, Mapping) or Path(source).expanduser().is_file():
-        stored = _by_file(source, store, warn)
-        before = stored.origin.overrides
+        stored, own = _by_file(source, store)
+        before, now = own, read_sweep(source, [*own.overrides, *overrides]) if overrides else own
     else:
         raise InputError(
             f"'{os.fspath(source)}' is neither a file nor a sweep stored in {store.out}. "
             + suggestion(source, names)
         )
-    document = read_sweep(source, [*before, *overrides])
-    if overrides and (changed := _changed(read_sweep(source, before).settings, document.settings)):
+    if changed := _changed_keys(before.settings, now.settings):
         raise InputError(
             f"--set: only `sweep` can change {', '.join(changed)}. With no training, you can "
-            f"change {', '.join(_QUESTIONS)}."
+            f"change {', '.join(QUESTIONS)}."
         )
     try:
-        file = schema.validate(document.settings)
+        file = schema.validate(now.settings)
     except InputError as error:
-        raise InputError(f"{document.origin}: {error}") from None
-    settings = {key: value for key, value in stored.plan.settings.items() if key not in _QUESTIONS}
-    settings |= {key: value for key, value in document.settings.items() if key in _QUESTIONS}
-    questions = {key: getattr(file, key) for key in _QUESTIONS}
-    return stored.plan.model_copy(update=questions | {"name": stored.name, "settings": settings})
+        raise InputError(f"{now.origin}: {error}") from None
+    settings = {key: value for key, value in stored.plan.settings.items() if key not in QUESTIONS}
+    settings |= {key: value for key, value in now.settings.items() if key in QUESTIONS}
+    questions = {key: getattr(file, key) for key in QUESTIONS}
+    plan = stored.plan.model_copy(update=questions | {"settings": settings})
+    return replace(stored, plan=plan), own
 
 
-def _by_name(name: str, store: Store, warn: Callable[[str], None]) -> StoredPlan:
+def _by_name(name: str, store: Store, warn: Warn) -> StoredPlan:
     names = plan_names(store, name)
     if not names or names[0][1] != name:
         raise _not_started(name, store)
     if (stored := read_plan(store, *names[0])) is None:
         raise InputError(
-            f"the plan of '{name}' in {store.out} is damaged; run the sweep to mend it"
+            f"the plan of '{name}' in {store.out} is damaged; run the sweep again to repair it"
         )
     if others := [each for group, each in names[1:] if group == CURRENT]:
         warn(
@@ -122,49 +214,64 @@ def _by_name(name: str, store: Store, warn: Callable[[str], None]) -> StoredPlan
     return stored
 
 
-def _by_file(source: SweepSource, store: Store, warn: Callable[[str], None]) -> StoredPlan:
-    """The plan that this file made; failing that, one made from the same settings and code."""
-    path = None if isinstance(source, Mapping) else locate(source, Path.cwd()).resolve()
+def _by_file(source: SweepSource, store: Store) -> tuple[StoredPlan, Document]:
+    """The file's last run; failing that, a run of the same settings, plug-ins and data."""
     plain = read_sweep(source)
-    name, same = str(plain.settings["name"]).strip(), None
-    # Other names are looked at last, for a run with `--set name=...`.
-    for group, each in dict.fromkeys(plan_names(store, name) + plan_names(store)):
-        if (stored := read_plan(store, group, each)) is None:
-            continue
-        is_own = bool(path and group == CURRENT and stored.origin.is_from(path, store))
-        if not is_own and stored.origin.path(store):
-            # Those `--set`s were given to another file.
-            stored = replace(stored, origin=stored.origin.model_copy(update={"overrides": ()}))
-        try:
-            document = read_sweep(source, stored.origin.overrides)
-        except InputError:
-            if is_own:
-                raise
-            continue
-        changed = _changed(stored.plan.settings, document.settings)
-        changed += stored.origin.changed_plugins(document.folders)
-        if is_own and "name" not in changed:
-            if changed:
-                warn(
-                    f"{plain.origin} has changed since it was run ({', '.join(changed)}). These "
-                    "are the results from before; `sweep` trains what is new."
+    name, address = (
+        str(plain.settings["name"]).strip(),
+        plain.path and address_of(plain.path, store),
+    )
+    plans = sorted(
+        stored_plans(store), key=lambda p: (p.group != CURRENT, p.origin.merged, -p.origin.time)
+    )
+    for stored in plans:
+        if stored.group == CURRENT and stored.origin.file == address:
+            document = read_sweep(source, stored.origin.flags(store))
+            if changes := stored.changes(document, store):
+                raise InputError(
+                    f"{plain.origin} has changed since it was run: {_listed(changes)}. Run the "
+                    f"sweep again to train what is new. {_how_to_see(stored, store)}"
                 )
-            return stored
-        same = same or (None if changed else stored)
-    if same is None and (CURRENT, name) in plan_names(store, name):
-        other = _by_name(name, store, lambda _: None).origin.describe(store)
-        raise NotStartedError(
-            f"{plain.origin} has not been run in {store.out}. The '{name}' there is `{other}`, "
-            "with other settings: for its results, give its name."
-        )
-    if same is None:
-        raise _not_started(name, store)
-    return same
+            return stored, document
+    refusal = _not_started(name, store)
+    for stored in plans:
+        # A file that still exists keeps its `--set`s to itself.
+        flags = [] if stored.origin.path(store) else stored.origin.flags(store)
+        with suppress(InputError):
+            document = read_sweep(source, flags)
+            if not (changes := stored.changes(document, store)):
+                return stored, document
+            if (stored.group, stored.name) == (CURRENT, name):
+                refusal = NotStartedError(
+                    f"{plain.origin} has not been run in {store.out} as it is now. The '{name}' "
+                    f"there is `{stored.origin.describe(store)}`, and since then these have "
+                    f"changed: {_listed(changes)}. {_how_to_see(stored, store)}"
+                )
+    raise refusal
 
 
-def _changed(before: Mapping[str, object], now: Mapping[str, object]) -> list[str]:
-    keys = (key for key in {**before, **now} if key not in _QUESTIONS)
-    return [key for key in keys if before.get(key) != now.get(key)]
+def _changed_keys(before: Settings, now: Settings) -> list[str]:
+    """Data files are compared by their content elsewhere, so their folders do not count."""
+
+    def walk(old: Any, new: Any, key: str) -> Iterator[str]:
+        if isinstance(old, dict) and isinstance(new, dict):
+            for each in old | new:
+                yield from walk(old.get(each), new.get(each), f"{key}.{each}".lstrip("."))
+        elif old != new and key.partition(".")[0] not in QUESTIONS:
+            yield key
+
+    names = (with_paths(each, lambda p: Path(os.path.normpath(p)).name) for each in (before, now))
+    return list(walk(next(names), next(names), ""))
+
+
+def _listed(changes: list[str]) -> str:
+    return ", ".join(changes[:10]) + f" and {len(changes) - 10:,} more" * (len(changes) > 10)
+
+
+def _how_to_see(stored: StoredPlan, store: Store) -> str:
+    command = shlex.join(["ray-imitation", "report", stored.name, "--out", str(store.out)])
+    call = f"load_results({stored.name!r}, {str(store.out)!r})"
+    return f"For the old results, give the sweep's name: `{command}`, or in Python {call}."
 
 
 def _not_started(name: str, store: Store) -> NotStartedError:

@@ -21,7 +21,8 @@ RECORD = "record.json"
 OUTPUTS = "outputs.parquet"
 CURVES = "curves.parquet"
 WEIGHTS = "weights.safetensors"  # optional: users may delete it
-STATE = "state.safetensors"  # optional too: what a trial of more epochs goes on from
+STATE = "state.safetensors"  # optional too: a trial with more epochs continues from it
+FACTS = "facts"  # the key in a state's metadata that holds whatever is not a tensor
 
 Files = dict[str, bytes]
 Curves = dict[str, NDArray[np.float64]]
@@ -68,7 +69,7 @@ class Record:
     @property
     def trial_spec(self) -> TrialSpec:
         if isinstance(self.spec, ImportSpec):
-            raise TypeError(f"{self.id} is an imported language, and no trial")
+            raise TypeError(f"{self.id} is an imported language, and not a trial")
         return self.spec
 
     def outputs(self) -> dict[str, NDArray[np.int16]]:
@@ -141,13 +142,37 @@ def read_record(folder: Path, trial: str) -> Record:
     values = {key: with_nan(value) for key, value in body["summary"].items()}
     others = {each.name: values.pop(each.name) for each in fields(Summary) if each.name in values}
     spec, provenance = _SPECS.validate_python(body["spec"]), Provenance(**body["provenance"])
+    if not isinstance(spec, ImportSpec) and spec.training.precision != provenance.precision:
+        raise DamagedError("its settings ask for reduced precision, but it was trained in full")
     return Record(
         folder, trial, checksum, spec, Summary(values, **others), provenance, body.get("state")
     )
 
 
+def split_state(state: bytes) -> tuple[dict[str, Any], bytes]:
+    """A state's facts, and the bytes that safetensors loads. It reads metadata from files only."""
+    end = 8 + int.from_bytes(state[:8], "little")
+    header = json.loads(state[8:end])
+    if "__metadata__" not in header:  # format 1 also allows the facts in front of the tensors
+        return header, state[end:]
+    return json.loads(header["__metadata__"][FACTS]), state
+
+
+def differences(one: Record, other: Record) -> list[str]:
+    """The outputs and curves in which two records of a trial differ."""
+    if one.checksum == other.checksum:
+        return []
+    pairs = ((one.outputs(), other.outputs()), (one.curves(), other.curves()))
+    return [
+        name
+        for ours, theirs in pairs
+        for name in ours
+        if name in theirs and not np.array_equal(ours[name], theirs[name], equal_nan=True)
+    ]
+
+
 def seal(body: dict[str, Any], indent: int | None = 1) -> bytes:
-    """JSON with a checksum of its meaning, which survives a change of line endings."""
+    """JSON with a checksum of its values, which survives a change of line endings."""
     return json.dumps(body | {"checksum": digest_of(body)}, indent=indent).encode() + b"\n"
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from ray_imitation.cli.dry_run import _listed
+from ray_imitation.planning.dry_run import _listed
 from ray_imitation.planning.head_starts import HeadStarts
 from ray_imitation.planning.planner import Planner
 from ray_imitation.store.folder import Store

@@ -12,7 +12,7 @@ from ray_imitation.execution.options import Options
 from ray_imitation.execution.protocol import Capacity, Failed, Finished, Progress, Unit
 from ray_imitation.execution.worker import Worker
 from ray_imitation.planning.cost import card_bytes
-from ray_imitation.store.states import split_state
+from ray_imitation.store.records import split_state
 from tests.support import troubles
 from tests.support.trials import (
     expert_job,

@@ -192,7 +192,7 @@ def population(**keys):
         ({"training": {"learning_rate": {"range": [1, 2]}}}, "learning_rate.count: say how many"),
         ({"training": {"learning_rate": {"log_range": [0, 1], "count": 3}}}, "must be above 0"),
         ({"training": {"learning_rate": {"range": [1, 2], "cuont": 3}}}, "Did you mean 'count'"),
-        ({"training": {"batch_size": {"range": [1, 2], "count": 3}}}, "training.batch_size: must"),
+        ({"training": {"batch_size": {"range": [0, 2], "count": 3}}}, "training.batch_size: must"),
         ({"training": {"batch_size": {"range": [1, 2], "count": 10**9}}}, "batch_size.count: must"),
         ({"exclude": [{"vocab": 6}]}, "exclude.vocab: .* Did you mean 'vocab_size'"),
         ({"exclude": [{"vocab_size": 6}]}, "leaves no set of experts"),

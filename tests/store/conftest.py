@@ -1,3 +1,4 @@
+import itertools
 import json
 import shutil
 from pathlib import Path
@@ -20,7 +21,9 @@ class Lab:
 
     def __init__(self, folder):
         self.folder, self.out = folder, self.copy_store(folder / "runs")
-        shutil.copy(RELEASED / "released.yaml", folder)
+        shared = {"initial_weights": "shared"}
+        studies = dict.fromkeys(("selection", "ease", "later"), shared)
+        self.write("released.yaml", extends=str(RELEASED / "released.yaml"), studies=studies)
 
     def copy_store(self, out):
         shutil.copytree(RELEASED / "store", Path(out) / "store")
@@ -31,6 +34,15 @@ class Lab:
         file.parent.mkdir(exist_ok=True)
         file.write_text(json.dumps({"extends": str(self.folder / "released.yaml")} | settings))
         return path
+
+    def language(self, path, shift=0):
+        """Each of 27 objects is spelt out, in the message of the object `shift` rows on."""
+        objects = list(itertools.product("123", repeat=3))
+        said = objects[shift:] + objects[:shift]
+        rows = [f"{','.join(a)},{' '.join(b)} 0" for a, b in zip(objects, said, strict=True)]
+        (file := self.folder / path).parent.mkdir(parents=True, exist_ok=True)
+        file.write_text("\n".join(["shape,size,shade,message", *rows]))
+        return file
 
     def plan(self, source, *overrides, out="runs"):
         """What `sweep` does before it trains; returns its notices."""

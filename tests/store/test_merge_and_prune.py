@@ -136,3 +136,26 @@ def test_prune_deletes_nothing_beside_a_damaged_plan_or_a_sweep(lab):
     with Store("runs").writing():
         assert str(lab.out / "store" / "lock") in lab.run("store prune --yes", 2).stderr
     assert len(trials("runs")) == 22
+
+
+def test_two_unnamed_mappings_both_stay_current(lab):
+    for studies in (NO_SENDERS, EASE_ONLY):
+        lab.plan({"extends": "released.yaml", "studies": studies})
+    forget_released_plan("runs")
+    assert [path for path in lab.json("store prune")["paths"] if "receiver" in path] == []
+
+
+def test_prune_keeps_the_shorter_trials_that_a_plan_would_continue_from(lab):
+    file = lab.write("exp.yaml", studies=EASE_ONLY | {"ease": {"mixtures": "even", "epochs": 2}})
+    forget_released_plan("runs")
+    lab.run(f"sweep {file} --in-process --tracking-uri none")
+    lab.plan(file, "studies.ease.epochs=5")
+    lab.run("store prune --yes")
+    longer = f"sweep {file} --set studies.ease.epochs=5 --in-process --tracking-uri none"
+    assert lab.json(longer)["epochs_trained"] == 3
+    assert lab.json("store prune")["trials"] == 1
+
+
+def test_status_shows_the_checkpoint_of_a_stopped_trial(lab):
+    assert lab.json("status released", 1)["checkpoints"] == {UNFINISHED: 12}
+    assert "from epoch 12" in lab.run("status released", 1).stdout

@@ -13,6 +13,11 @@ from ray_imitation.store.plans import load_plan
 
 EASE_ONLY = {"selection": None, "later": None}  # 4 experts, and an imitator for each of 5 languages
 NO_SENDERS = {"selection": {"role": "receiver"}, "later": None}  # and 6 Receivers
+FROM_FILES = {
+    "world": {"from_file": "world.csv"},
+    "experts": {"count": 0, "sources": {"use": "file", "path": "langs/*.csv"}},
+    "studies": EASE_ONLY,
+}
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -73,8 +78,56 @@ def test_a_file_gives_its_present_questions_under_the_last_sets(lab):
             loaded(source, "experts.count=9")
     with pytest.raises(InputError, match="thresholds"):
         loaded(lab.write("exp.yaml", analysis={"threshold": 0.5}))
-    with pytest.warns(UserWarning, match=r"changed since it was run \(experts\)"):
-        assert loaded(lab.write("exp.yaml", experts={"count": 9})).trials == plan.trials
+
+
+def test_a_changed_file_gives_no_results_and_names_the_command_for_the_old_ones(lab):
+    lab.plan(file := lab.write("exp.yaml", studies=EASE_ONLY))
+    lab.write(file, studies=EASE_ONLY | {"ease": {"epochs": 21}})
+    for command in ("status", "report"):
+        message = lab.run(f"{command} {file}", 2).stderr
+        assert "has changed since it was run: studies.ease.epochs" in message
+    (old,) = re.findall(r"`ray-imitation report (.*?)`", message)
+    assert lab.json(f"status {old}")["done"] == 9
+    with pytest.raises(InputError, match="has changed"):
+        load_results(file)
+
+
+def test_an_edited_added_or_removed_data_file_is_a_change(lab):
+    lab.language("langs/one.csv"), lab.language("langs/two.csv"), lab.language("world.csv")
+    file = lab.write("exp.yaml", **FROM_FILES)
+    lab.plan(file)
+    for name in ("langs/two.csv", "world.csv", "langs/three.csv"):
+        lab.language(name, shift=1)
+        with pytest.raises(InputError, match=f"since it was run: {Path(name).name}"):
+            loaded(file)
+        lab.language(name)
+    Path("langs/three.csv").unlink()
+    assert len(loaded(file).experts) == 2
+    Path("langs/two.csv").unlink()
+    with pytest.raises(InputError, match=r"two\.csv"):
+        loaded(file)
+
+
+def test_a_file_that_was_run_under_two_names_gives_the_later_run(lab):
+    file = lab.write("exp.yaml", studies=NO_SENDERS)
+    for name in ("exp", "other", "another", "exp"):
+        lab.plan(file, f"name={name}")
+        assert loaded(file).name == name
+
+
+def test_plans_and_sources_name_no_folder_of_this_machine(lab, monkeypatch):
+    monkeypatch.setenv("USER", "alice")
+    world = lab.language("alice/my data/world.csv")
+    lab.language("alice/my data/langs/one.csv"), lab.language("alice/my data/langs/two.csv")
+    sources = {"use": "file", "path": f"{world.parent}/langs/*.csv"}
+    file = lab.write("alice/exp.yaml", **FROM_FILES | {"experts": {"count": 0, "sources": sources}})
+    lab.plan(lab.folder / file, f"world.from_file={world}")
+    for path in (*lab.out.glob("store/sweeps/exp*"), *lab.out.glob("store/sources/**/*.yaml")):
+        assert not re.search(f"alice|{lab.folder.parent}", path.read_text()), path
+    assert len(loaded(file).experts) == 2
+    lab.language(world, shift=1)
+    with pytest.raises(InputError, match=r"world\.csv"):
+        loaded(file)
 
 
 def test_a_file_is_found_after_a_move_or_under_a_name_that_was_set(lab):
@@ -93,8 +146,11 @@ def test_mappings_of_one_name_keep_their_own_plans(lab):
         loaded({"extends": "smoke"})
 
 
-def test_a_released_plan_is_known_by_its_command(lab):
+def test_a_released_plan_is_found_by_its_settings(lab):
     assert loaded("released.yaml").name == "released"
+    as_it_was = Store("runs").read("sweeps/released")["settings"]
+    assert "initial_weights" not in str(as_it_was)
+    assert len(loaded(as_it_was).trials) == 18
     with pytest.raises(InputError, match="has not been run"):
         loaded(lab.write("another.yaml", name="released", studies=EASE_ONLY))
 
@@ -126,9 +182,8 @@ def test_the_kept_sources_name_the_same_trials_when_the_files_are_gone(lab):
     flags = {"in_process": True, "tracking_uri": "none", "quiet": True}
     assert run_sweep(file, overrides=["studies.ease.epochs=2"], **flags).trained == 1
 
-    del sys.modules["losses.mine"]
     Path("a/losses/mine.py").write_text("raise SystemExit")
-    with pytest.warns(UserWarning, match="losses/mine.py"):
+    with pytest.raises(InputError, match=r"losses/mine\.py"):
         loaded(file)
     assert "losses.mine" not in sys.modules
 

@@ -12,7 +12,7 @@ from ray_imitation.execution.trial_run import TrialRun
 from ray_imitation.game.world import Language, training_objects
 from ray_imitation.kernels.backends import start_trainer
 from ray_imitation.spec.grid import load_sweep
-from ray_imitation.store.states import FACTS, split_state
+from ray_imitation.store.records import FACTS, split_state
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 DEVICES = ["cpu", pytest.param("cuda", marks=needs_gpu)]

@@ -1,0 +1,88 @@
+import re
+import shutil
+from contextlib import chdir
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from ray_imitation import load_results
+from ray_imitation.store.records import seal, unseal
+from tests.store.test_plans import EASE_ONLY, FROM_FILES
+
+HERE = "--in-process --tracking-uri none"
+PLUGIN = """from pathlib import Path
+def scaled(batch):
+    scale = float(Path(__file__).with_name("scale.txt").read_text())
+    return -(scale * batch.log_prob(batch.targets)).exp().mean()
+"""
+
+
+def texts(folder):
+    files = (path for path in Path(folder).rglob("*") if path.is_file())
+    return {path: path.read_bytes().decode(errors="replace") for path in files}
+
+
+@pytest.mark.sweep
+def test_an_export_is_anonymous_and_works_when_the_original_is_gone(lab):
+    for name in ("world.csv", "langs/one.csv"):
+        lab.language(f"mine/{name}")
+    Path("mine/plug.py").write_text(PLUGIN)
+    Path("mine/scale.txt").write_text("0.5")
+    studies = EASE_ONLY | {"ease": {"objective": "plug:scaled", "epochs": 3}}
+    file = lab.folder / lab.write("mine/exp.yaml", **FROM_FILES | {"studies": studies})
+    lab.run(f"sweep {file} {HERE}")
+    before = load_results(file).trials
+    lab.run("store export exp paper")
+    shutil.rmtree("mine"), shutil.rmtree("runs"), Path("released.yaml").unlink()
+
+    Path("paper").rename("moved")
+    assert [path for path, text in texts("moved").items() if str(lab.folder.parent) in text] == []
+    assert len(list(Path("moved/store/trials").iterdir())) == 2  # the language and its imitator
+    pd.testing.assert_frame_equal(load_results("moved/exp.yaml", "moved").trials, before)
+    assert lab.json(f"store verify {before.trial[0]} --out moved")["identical"]
+    with chdir("moved"):
+        assert lab.json(f"sweep exp.yaml --out . {HERE}")["trained"] == 0
+
+
+def test_an_export_has_the_experts_that_came_from_other_results(lab):
+    sources = {"use": "results", "path": "runs", "sweep": "released"}
+    file = lab.write("exp.yaml", experts={"count": 0, "sources": sources}, studies=EASE_ONLY)
+    lab.plan(file)
+    lab.run(f"store export {file} paper")
+    shutil.rmtree("runs")
+    assert lab.json("sweep paper/exp.yaml --out paper --dry-run")["reused"] == 5
+
+
+def test_an_export_of_a_released_plan_names_the_same_trials(lab):
+    lab.run("store export released paper")
+    plan = lab.json("sweep paper/released.yaml --out paper --dry-run")
+    assert (plan["trials"], plan["reused"]) == (22, 21)
+    assert "exists already" in lab.run("store export released paper", 2).stderr
+
+
+def test_an_export_stops_at_a_changed_data_file_or_a_users_name(lab, monkeypatch):
+    monkeypatch.setenv("USER", "alice")
+    lab.language("world.csv"), lab.language("langs/one.csv")
+    Path("plug.py").write_text("# by alice\ndef zeros(meanings, messages):\n    return 0")
+    lab.plan(lab.write("exp.yaml", **FROM_FILES, measures={"zeros": "plug:zeros"}))
+    assert "plug.py contains alice" in lab.run("store export exp paper", 2).stderr
+    lab.language("langs/one.csv", shift=1)
+    assert "one.csv has changed" in lab.run("store export exp paper --keep-names", 2).stderr
+    assert not Path("paper").exists()
+
+
+@pytest.mark.sweep
+def test_verify_tells_a_stored_result_from_an_edited_one(lab, smoke_run):
+    shutil.copytree(smoke_run.out / "store", "fresh/store")
+    before = texts("fresh")
+    for kind in ("expert", "receiver"):
+        folder = min(Path("fresh/store/trials").glob(f"{kind}-*"))
+        assert "identical" in lab.run(f"store verify {folder} --out fresh").stdout
+    assert texts("fresh") == before
+
+    record = min(Path("fresh/store/trials").glob("expert-*")) / "record.json"
+    body = unseal(record.read_bytes(), "")[0]
+    record.write_bytes(seal(body | {"summary": body["summary"] | {"topsim": 0.99}}))
+    assert lab.json(f"store verify {body['id']} --out fresh", 1)["differences"] == ["topsim"]
+    assert re.search("no finished trial", lab.run("store verify abc --out fresh", 2).stderr)
