@@ -37,7 +37,8 @@ _NAMES = {
 _SELF_EXPLAINING = ("role", "objective", "condition", "study", "game", "channel")
 _VALUE_NAMES = {"gumbel_softmax": "Gumbel-softmax", "sender": "Sender", "receiver": "Receiver"}
 # The folders of a path that starts at the root, at a home folder or above the present folder.
-_FOLDERS = re.compile(r"""(?<![^\s='"(])(?:~\w*|\.\.)?(?:/[^/\n:'"]*[^/\s:'"])+/(?=[^\s'"])""")
+_FOLDER = r"""/(?:(?!\.[a-z]{2,4},?\s)[^/\n:'"])*[^/\s:'"]"""  # may hold spaces, but no file's name
+_FOLDERS = re.compile(rf"""(?<![^\s='"(])(?:~\w*|\.\.|{_FOLDER})(?:{_FOLDER})*/(?=[^\s'"])""")
 
 
 def without_folders(text: T) -> T | str:
