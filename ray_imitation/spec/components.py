@@ -84,6 +84,8 @@ def expand(kind: ComponentKind, written: Any, code: PluginCode, key: str) -> lis
             raise InputError(f"{key}.{name}: '{use}' needs this option")
     axes = {name: _axis(parameters[name], options[name], f"{key}.{name}") for name in options}
     limits.check_grid(math.prod(map(len, axes.values())), key)
+    if source:
+        code.note_names(use, itertools.chain(*axes.values()))
     grid = (dict(zip(axes, point, strict=True)) for point in itertools.product(*axes.values()))
     return [
         Component(use=use, options=_not_default(point, parameters), source=source) for point in grid

@@ -17,7 +17,7 @@ import sys
 import tempfile
 import traceback
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
@@ -34,6 +34,17 @@ from ray_imitation.spec.trials import digest_of
 MOST_SHIPPED_CODE = 2_000_000
 MOST_SHIPPED_DATA = 20_000_000
 
+# Compiled libraries open these without Python's knowledge, so they are found by their names.
+_OPENED_UNSEEN = (
+    ".safetensors",
+    ".parquet",
+    ".feather",
+    ".arrow",
+    ".h5",
+    ".hdf5",
+    ".sqlite",
+    ".db",
+)
 _THIS_PROCESS = uuid.uuid4().hex
 _OUTPUTS: set[Path] = set()  # the files that plug-ins have written in this process
 
@@ -82,10 +93,8 @@ class PluginCode(importlib.abc.MetaPathFinder):
 
     def read(self, reference: str) -> str:
         """Import a plug-in, and return the digest of its code, helper modules and data files."""
-        module = reference.partition(":")[0]
-        key = reference if module == SESSION else module.partition(".")[0]
-        if key not in self.digests:
-            if module == SESSION:
+        if (key := _key_of(reference)) not in self._needs:
+            if key.startswith(f"{SESSION}:"):
                 self._gather_function(reference)
             else:
                 self._gather(key, self._locate(key))
@@ -147,25 +156,34 @@ class PluginCode(importlib.abc.MetaPathFinder):
         is_data = (is_own and "__pycache__" not in path.parts) or not is_library_file(path)
         if path in _OUTPUTS or not (is_data and path.is_file()):
             return
-        digest = file_digest(path)
         if not self.is_final:
-            needs.data.add(path)
-            if path not in self.data:
-                self.data[path] = self._data_file(opened, path, needs.folder)
-        elif all(digest != each.digest for each in self.data.values()):
+            self._add_data(opened, needs)
+        elif file_digest(path) not in {each.digest for each in self.data.values()}:
             raise InputError(
                 f"'{reader}' reads {path}, which it did not read with this content when the sweep "
                 "started, so the trial's id does not cover it. Read the file when the plug-in is "
                 "imported, and do not change it during the sweep"
             )
 
-    def _data_file(self, opened: Path, path: Path, folder: Path) -> DataFile:
-        digest = file_digest(path)
-        name = os.path.relpath(path, folder if opened.is_absolute() else Path.cwd())
-        if name.startswith("..") or any(each.name == name for each in self.data.values()):
-            name = f"../{digest[:8]}/{path.name}"
-        is_small = path.stat().st_size <= MOST_SHIPPED_DATA
-        return DataFile(path, name, digest, path.read_bytes() if is_small else None)
+    def note_names(self, reference: str, values: Iterable[object], folder: Path = Path()) -> None:
+        """Add the files that these values name, if they are of a kind that is opened unseen."""
+        needs, strings = self._needs[_key_of(reference)], {v for v in values if isinstance(v, str)}
+        for name in sorted(each for each in strings if each.endswith(_OPENED_UNSEEN)):
+            inside = (folder / each / name for each in sorted(strings) if each.isidentifier())
+            for path in filter(
+                os.path.isfile, (needs.folder / name, folder / name, Path(name), *inside)
+            ):
+                self._add_data(path, needs)
+
+    def _add_data(self, opened: Path, needs: _Needs) -> None:
+        needs.data.add(path := Path(os.path.normpath(opened.absolute())))
+        if path not in self.data:
+            digest = file_digest(path)
+            name = os.path.relpath(path, needs.folder if opened.is_absolute() else Path.cwd())
+            if name.startswith("..") or any(each.name == name for each in self.data.values()):
+                name = f"../{digest[:8]}/{path.name}"
+            is_small = path.stat().st_size <= MOST_SHIPPED_DATA
+            self.data[path] = DataFile(path, name, digest, path.read_bytes() if is_small else None)
 
     def _note_import(self, name: str, frame: FrameType | None) -> None:
         """Take in a module that the source does not show, as after a change to `sys.path`."""
@@ -227,6 +245,7 @@ class PluginCode(importlib.abc.MetaPathFinder):
         digest, code = fingerprint(self.functions[reference])
         self._needs[reference] = _Needs(Path.cwd(), fingerprint=digest)
         self._session_code |= dict.fromkeys(code, reference)
+        self.note_names(reference, [value for each in code for value in each.co_consts])
 
     def _check_functions(self) -> None:
         for name, digest in self.fingerprints().items():
@@ -250,8 +269,11 @@ class PluginCode(importlib.abc.MetaPathFinder):
             self.unsent |= found
             return
         self.sources |= found
-        for imported in sorted(set().union(*map(_imports, found.values()))):
-            self._add_helper(name, imported)
+        for source in found.values():
+            imports, strings = _imports_and_strings(source)
+            self.note_names(name, strings, Path(source.path).parent)
+            for imported in sorted(imports):
+                self._add_helper(name, imported)
 
     def _add_helper(self, importer: str, name: str) -> bool:
         """Gather the module unless it is a library. True if that comes too late for the ids."""
@@ -347,6 +369,11 @@ def _unpacked(
     return root
 
 
+def _key_of(reference: str) -> str:
+    module = reference.partition(":")[0]
+    return reference if module == SESSION else module.partition(".")[0]
+
+
 def _taken(name: str) -> bool:
     return name in sys.stdlib_module_names or name in {"numpy", "pandas", "ray", "scipy", "torch"}
 
@@ -372,12 +399,15 @@ def _modules(name: str, place: Path) -> dict[str, Path]:
     return modules
 
 
-def _imports(source: Source) -> set[str]:
-    names = set()
+def _imports_and_strings(source: Source) -> tuple[set[str], list[object]]:
+    names: set[str] = set()
+    constants: list[object] = []
     with suppress(SyntaxError):  # importing the module will report it
         for node in ast.walk(ast.parse(source.text, source.path)):
             if isinstance(node, ast.Import):
                 names |= {alias.name for alias in node.names}
             elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
                 names.add(node.module)
-    return {name.partition(".")[0] for name in names}
+            elif isinstance(node, ast.Constant):
+                constants.append(node.value)
+    return {name.partition(".")[0] for name in names}, constants

@@ -234,11 +234,12 @@ def _by_file(source: SweepSource, store: Store) -> tuple[StoredPlan, Document]:
                 )
             return stored, document
     refusal = _not_started(name, store)
-    for stored in plans:
-        # A file that still exists keeps its `--set`s to itself.
-        flags = [] if stored.origin.path(store) else stored.origin.flags(store)
+    # The `--set`s of a mapping, or of a file that has moved, are tried last.
+    attempts: list[tuple[StoredPlan, list[str]]] = [(each, []) for each in plans]
+    attempts += [(each, each.origin.flags(store)) for each in plans if not each.origin.path(store)]
+    for stored, flags in attempts:
         with suppress(InputError):
-            document = read_sweep(source, flags)
+            document = read_sweep(source, flags) if flags else plain
             if not (changes := stored.changes(document, store)):
                 return stored, document
             if (stored.group, stored.name) == (CURRENT, name):

@@ -136,6 +136,10 @@ def export(
     """Make a results folder with only this sweep, whole or not at all. Returns its sweep file."""
     if to.exists() and (to.is_file() or any(to.iterdir())):
         raise InputError(f"{to} exists already. Name a new or empty folder.")
+    specs = (record.spec for record in filter(None, map(store.get, stored.plan.trial_ids())))
+    uses_plugins = any(part.source for spec in specs for part in getattr(spec, "components", ()))
+    if uses_plugins and not stored.origin.sources:
+        raise InputError("the store has no copy of this sweep's plug-ins. Run the sweep again.")
     if stored.origin.functions:
         raise InputError(
             f"{', '.join(stored.origin.functions)} is defined in a notebook or script, so nobody "
@@ -149,10 +153,10 @@ def export(
         settings = _copy_data(stored, document, store, draft)
         public = with_paths(settings, lambda path: str(Path(path).relative_to(draft.out)))
         files = plugins | {file: as_yaml(public)}
-        if not keep_names:
-            _refuse_private(files)
         for name, content in files.items():
             replace_file(draft.out / name, content, draft.scratch)
+        for path in [] if keep_names else filter(Path.is_file, draft.out.rglob("*")):
+            _refuse_private(path)
         data = zip(paths_in(public), data_digests(settings), strict=True)
         origin = Origin(
             file=file,
@@ -228,14 +232,19 @@ def _copy_data(
     return copied
 
 
-def _refuse_private(files: Files) -> None:
-    names = (user_names() | {socket.gethostname()}) - _COMMON_NAMES
-    for file, content in files.items():
-        text = content.decode(errors="replace") if file.endswith((".py", ".yaml")) else ""
+def _refuse_private(path: Path) -> None:
+    """Data may hold any word, so only code and settings are searched for names."""
+    home = f"{os.environ.get('HOME', '').rstrip('/')}/"
+    found = []
+    if path.suffix in (".py", ".yaml"):
+        text = path.read_text(errors="replace")
+        names = (user_names() | {socket.gethostname()}) - _COMMON_NAMES
         found = [name for name in names if re.search(rf"\b{re.escape(name)}\b", text)]
         found += ["an absolute path"] * (without_folders(text, ()) != text)
-        if found:
-            raise InputError(
-                f"{file} contains {found[0]}, so the export would not be anonymous. Remove it and "
-                "run the sweep again, or export it as it is with --keep-names."
-            )
+    elif home != "/" and home.encode() in path.read_bytes():
+        found = [home]
+    if found:
+        raise InputError(
+            f"{path.name} contains {found[0]}, so the export would not be anonymous. Remove it "
+            "and run the sweep again, or export it as it is with --keep-names."
+        )

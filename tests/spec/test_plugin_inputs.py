@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import safetensors.torch
 import torch
 
 from ray_imitation import InputError, load_results, run_sweep
@@ -74,6 +75,17 @@ def test_an_edit_to_what_a_plug_in_reads_gives_other_trials(file, how):
         write(data, value)
         found.append(ids(file))
     assert found[0] == found[1] == found[3] != found[2]
+
+
+def test_a_file_that_a_compiled_library_opens_is_covered(file):
+    head = "import pathlib, safetensors.torch\nHERE = pathlib.Path(__file__).parent\n"
+    head += "W = safetensors.torch.load_file(HERE / 'data' / 'w.safetensors')['w']\n"
+    write("mine/plug.py", head + LOSS.format("W")), Path("mine/data").mkdir()
+    found = []
+    for value in (1.0, 2.0):
+        safetensors.torch.save_file({"w": torch.tensor(value)}, "mine/data/w.safetensors")
+        found.append(ids(file))
+    assert found[0] != found[1]
 
 
 def test_a_plug_in_that_reads_nothing_else_is_known_by_its_text_alone(file):

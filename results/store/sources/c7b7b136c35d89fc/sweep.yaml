@@ -27,6 +27,7 @@ studies:
     among:
       first: e00
       last: e29
+    initial_weights: shared
   ease_reinforce:
     role:
     - sender
@@ -40,6 +41,7 @@ studies:
     among:
       first: e00
       last: e29
+    initial_weights: shared
   first_pairs:
     role: sender
     among:
@@ -59,6 +61,7 @@ studies:
     seeds:
     - 2
     epochs: 250
+    initial_weights: shared
   new_pairs:
     role: sender
     among:
@@ -78,6 +81,7 @@ studies:
     seeds:
     - 2
     epochs: 250
+    initial_weights: shared
   new_ease:
     role: sender
     among:
@@ -86,6 +90,7 @@ studies:
     mixtures: each
     objective: supervised
     epochs: 500
+    initial_weights: shared
   receivers:
     role: receiver
     among:
@@ -99,6 +104,7 @@ studies:
     - use: reinforce
       entropy_coeff: 0
     epochs: 1000
+    initial_weights: shared
   five_experts:
     role: sender
     among:
@@ -115,6 +121,7 @@ studies:
     seeds:
     - 2
     epochs: 250
+    initial_weights: shared
   skewed:
     role: sender
     among:
@@ -131,3 +138,4 @@ studies:
     seeds:
     - 2
     epochs: 250
+    initial_weights: shared
