@@ -14,11 +14,14 @@ from ray_imitation.execution.protocol import Failed, Finished, Job, Unit
 from ray_imitation.execution.worker import in_process
 from ray_imitation.game.world import Language
 from ray_imitation.planning.expert_sources import language_of
+from ray_imitation.planning.preflight import features_of
+from ray_imitation.spec.grid import load_sweep
 from ray_imitation.spec.plugin_code import PluginCode, unload_plugins
-from ray_imitation.spec.trials import ImportSpec, TrialSpec
+from ray_imitation.spec.trials import ImportSpec, TrialSpec, WorldSpec
 from ray_imitation.store.folder import Store
-from ray_imitation.store.plans import stored_plans
+from ray_imitation.store.plans import StoredPlan, stored_plans
 from ray_imitation.store.records import WEIGHTS, Record, differences
+from ray_imitation.tabular.features import Features
 
 _CONDITIONS = ("processor", "device", "backend", "ray_imitation", "torch", "numba", "numpy")
 
@@ -38,13 +41,15 @@ def verify(trial: str, store: Store) -> Verification:
     options = Options(cpus_per_trial=then.threads, gpus_per_trial=int(on_gpu))
     languages = tuple(_language(each, store) for each in spec.teachers)
     weights, plugins = _weights(spec, store), [each.use for each in spec.components if each.source]
-    folder = _sources(record.id, plugins, store) if plugins else Path.cwd()
+    stored = _plan_with_inputs(record.id, store) if plugins or spec.world.data else None
+    folder = store.root / "sources" / stored.origin.sources if stored else Path.cwd()
     try:
         with chdir(folder), in_process(options) as workers:
+            features = _features(spec.world, stored, store) if stored else None
             code = PluginCode([folder])
             for reference in plugins:
                 code.read(reference)
-            job = Job(spec, languages, code, then.backend, weights=weights)
+            job = Job(spec, languages, code, then.backend, weights=weights, features=features)
             workers.send(Unit((job,), on_gpu))
             while not isinstance(event := workers.receive(60), Finished | Failed):
                 pass
@@ -88,13 +93,22 @@ def _weights(spec: TrialSpec, store: Store) -> bytes:
     return (record.folder / WEIGHTS).read_bytes()
 
 
-def _sources(trial: str, plugins: list[str], store: Store) -> Path:
-    """The folder with the plug-ins that the trial was trained with."""
+def _plan_with_inputs(trial: str, store: Store) -> StoredPlan:
     for stored in stored_plans(store):
-        is_kept = stored.origin.sources and not stored.origin.functions.keys() & plugins
+        is_kept = stored.origin.sources and not stored.origin.functions
         if is_kept and trial in stored.plan.record_ids():
-            return store.root / "sources" / stored.origin.sources
-    raise InputError(f"the store has no copy of the code of {' and '.join(plugins)}")
+            return stored
+    raise InputError("the store has no copy of this trial's plug-ins, or no plan with its world")
+
+
+def _features(world: WorldSpec, stored: StoredPlan, store: Store) -> Features | None:
+    if world.data is None:
+        return None
+    settings = stored.local_settings(store)
+    sweep = load_sweep({key: settings[key] for key in ("world", "game") if key in settings})
+    if (features := features_of(sweep, world)) is None:
+        raise InputError("the objects of this trial's world have changed since it was trained")
+    return features
 
 
 def _differing_measures(then: Record, now: Record) -> list[str]:

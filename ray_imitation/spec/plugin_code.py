@@ -30,7 +30,7 @@ from ray_imitation.errors import InputError
 from ray_imitation.spec.session import SESSION, fingerprint, is_library_file
 from ray_imitation.spec.trials import digest_of
 
-# Workers must have a larger package or data file themselves. It is still part of the id.
+# Bytes of one package, and of all data files. Workers must have the rest, which ids cover too.
 MOST_SHIPPED_CODE = 2_000_000
 MOST_SHIPPED_DATA = 20_000_000
 
@@ -61,7 +61,7 @@ class DataFile:
     path: Path
     name: str  # its path from the plug-in's folder; it starts with ".." if it is outside
     digest: str
-    content: bytes | None  # None if it is too large to send
+    content: bytes | None  # None if it is not sent to workers
 
 
 @dataclass
@@ -85,6 +85,8 @@ class PluginCode(importlib.abc.MetaPathFinder):
     is_final: bool = False  # the ids are fixed, so a plug-in may read nothing new
     _needs: dict[str, _Needs] = field(default_factory=dict)
     _session_code: dict[CodeType, str] = field(default_factory=dict)
+    _data_names: set[str] = field(default_factory=set)
+    _room_for_data: int = MOST_SHIPPED_DATA
     _working_folder: Path = field(default_factory=Path.cwd)
     _process: str = field(default_factory=lambda: _THIS_PROCESS)
 
@@ -180,10 +182,12 @@ class PluginCode(importlib.abc.MetaPathFinder):
         if path not in self.data:
             digest = file_digest(path)
             name = os.path.relpath(path, needs.folder if opened.is_absolute() else Path.cwd())
-            if name.startswith("..") or any(each.name == name for each in self.data.values()):
+            if name.startswith("..") or name in self._data_names:
                 name = f"../{digest[:8]}/{path.name}"
-            is_small = path.stat().st_size <= MOST_SHIPPED_DATA
-            self.data[path] = DataFile(path, name, digest, path.read_bytes() if is_small else None)
+            content = path.read_bytes() if path.stat().st_size <= self._room_for_data else None
+            self.data[path] = DataFile(path, name, digest, content)
+            self._data_names.add(name)
+            self._room_for_data -= len(content or b"")
 
     def _note_import(self, name: str, frame: FrameType | None) -> None:
         """Take in a module that the source does not show, as after a change to `sys.path`."""

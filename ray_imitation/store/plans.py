@@ -37,6 +37,7 @@ from ray_imitation.store.origin import (
     import_digests,
     legacy_origin,
     origin_of,
+    path_at,
     public_plan,
 )
 from ray_imitation.store.plan import Plan
@@ -81,6 +82,11 @@ class StoredPlan:
         return settings | {
             "studies": {k: shared | v if isinstance(v, dict) else v for k, v in studies.items()}
         }
+
+    def local_settings(self, store: Store) -> Settings:
+        """The settings as they were run, with the paths at which the data files were."""
+        paths = (str(path_at(each.address, store)) for each in self.origin.data)
+        return with_paths(self.as_run(self.plan.settings), lambda _: next(paths))
 
     def changes(self, document: Document, store: Store) -> list[str]:
         """The settings and files that differ from those that this plan was made from."""

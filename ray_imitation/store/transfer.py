@@ -19,7 +19,6 @@ from ray_imitation.store.origin import (
     Origin,
     as_yaml,
     keep_sources,
-    path_at,
     plugin_digest,
     results_sources,
     user_names,
@@ -201,9 +200,7 @@ def _copy_data(
     stored: StoredPlan, document: Document | None, store: Store, draft: Store
 ) -> Settings:
     """Returns the settings with the paths of the copies."""
-    recorded = [path_at(each.address, store) for each in stored.origin.data]
-    paths = iter(paths_in(document.settings) if document else recorded)
-    settings = with_paths(stored.as_run(stored.plan.settings), lambda _: str(next(paths)))
+    settings = stored.as_run(document.settings) if document else stored.local_settings(store)
     if changes := stored.changes(Document("", settings, ()), store):
         raise InputError(f"{', '.join(changes)} has changed since the sweep was run")
     copies: dict[str, str] = {}

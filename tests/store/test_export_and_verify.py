@@ -1,8 +1,10 @@
+import json
 import re
 import shutil
 from contextlib import chdir
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -86,3 +88,21 @@ def test_verify_tells_a_stored_result_from_an_edited_one(lab, smoke_run):
     record.write_bytes(seal(body | {"summary": body["summary"] | {"topsim": 0.99}}))
     assert lab.json(f"store verify {body['id']} --out fresh", 1)["differences"] == ["topsim"]
     assert re.search("no finished trial", lab.run("store verify abc --out fresh", 2).stderr)
+
+
+@pytest.mark.sweep
+def test_a_features_file_is_watched_and_exported_but_never_stored(lab):
+    rows = np.random.default_rng(0).normal(size=(2, 30, 4))
+    np.save("vectors.npy", rows[0])
+    settings = {"world": {"features": "vectors.npy", "train_size": 20}, "game": "discrimination"}
+    settings |= {"agents": {"hidden_size": 8}, "experts": {"count": 1, "epochs": 2}}
+    Path("exp.yaml").write_text(json.dumps(settings))
+    lab.run(f"sweep exp.yaml {HERE}")
+    assert list(lab.out.rglob("*.npy")) == []
+    (trial,) = load_results("exp.yaml").experts["trial"]
+    lab.run("store export exp.yaml paper")
+
+    np.save("vectors.npy", rows[1])
+    assert "since it was run: vectors.npy" in lab.run("status exp.yaml", 2).stderr
+    assert "have changed" in lab.run(f"store verify {trial}", 2).stderr
+    assert lab.json(f"store verify {trial} --out paper")["identical"]
