@@ -11,8 +11,8 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 from ray_imitation.errors import InputError
 from ray_imitation.metrics.messages import natural_order
+from ray_imitation.metrics.reading import listed
 from ray_imitation.tabular.features import MAX_NUMBERS
-from ray_imitation.tabular.names import listed
 from ray_imitation.terminal import Display
 
 BATCH_SIZE = 16

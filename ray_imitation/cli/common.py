@@ -4,16 +4,23 @@ from __future__ import annotations
 
 import math
 import os
+import shlex
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from operator import methodcaller
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
+
+from ray_imitation.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from ray_imitation.metrics.reading import Options
 
 
 class _UserPath(click.Path):
@@ -25,11 +32,25 @@ class _UserPath(click.Path):
 
 PATH = _UserPath(path_type=Path)
 
-row_names_option = click.option(
-    "--row-names", metavar="COLUMN", help="The column that names the rows. Default: the first."
+
+def columns_option(*names: str, help: str, **settings: Any) -> Callable[[Any], Any]:
+    """It may be repeated. The file's reader splits a value at commas, since a name may hold one."""
+    return click.option(*names, multiple=True, metavar="COLUMNS", help=help, **settings)
+
+
+def _picture(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
+    if path and path.suffix.lower() not in (".png", ".pdf", ".svg"):
+        raise click.BadParameter("end the name in .png, .pdf or .svg.")
+    return path
+
+
+heat_map_option = click.option(
+    "--heat-map", type=PATH, callback=_picture, help="Draw a heat map in this PNG, PDF or SVG file."
 )
+row_names_option = columns_option("--row-names", help="The columns that name the rows.")
+score_column_option = columns_option("--score-column", help="The columns that hold the scores.")
 encoding_option = click.option(
-    "--encoding", metavar="NAME", help="Such as cp1251. Default: Unicode or Windows-1252."
+    "--encoding", metavar="NAME", help="Such as cp1251. By default it is detected."
 )
 json_option = click.option(
     "--json", "as_json", is_flag=True, help="Print one JSON document on standard output."
@@ -65,6 +86,35 @@ def refuse_repeated_options(command: click.Command, arguments: Sequence[str]) ->
         and (inner := command.get_command(context, rest[0]))
     ):
         refuse_repeated_options(inner, rest[1:])
+
+
+@contextmanager
+def printing_commands() -> Iterator[None]:
+    """If a file can be read in several ways, the error gives the whole command for each."""
+    from ray_imitation.metrics.reading import ReadingError
+
+    try:
+        yield
+    except ReadingError as error:
+        raise InputError(error.explained(_command_with)) from None
+
+
+def _command_with(options: Options) -> str:
+    context = click.get_current_context()
+    words = ["ray-imitation", *context.command_path.split()[1:]]
+    for parameter in context.command.params:
+        name, flag = parameter.name or "", parameter.opts[:1] * isinstance(parameter, click.Option)
+        if name in options:
+            value = options[name] or ""
+            if isinstance(value, list) and name != "missing" and "," not in "".join(value):
+                value = ",".join(value)
+        elif context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
+            value = context.params[name]
+        else:
+            continue
+        for each in value if isinstance(value, list | tuple) else [value]:
+            words += flag if each is True else [*flag, str(each)]
+    return f"\n    {shlex.join(words)}"
 
 
 def notice(*messages: str) -> None:

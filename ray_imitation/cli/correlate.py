@@ -11,26 +11,29 @@ from ray_imitation.cli.common import (
     PATH,
     choice_option,
     encoding_option,
+    heat_map_option,
     json_option,
     notice,
     print_json,
     print_table,
+    printing_commands,
     row_names_option,
+    score_column_option,
 )
-from ray_imitation.errors import InputError
 
 if TYPE_CHECKING:
     from ray_imitation.comparison.correlate import CorrelationMatrix
 
-_PICTURE_SUFFIXES = (".png", ".pdf", ".svg")
+_LABELS = {"spearman": "Spearman's ρ", "pearson": "Pearson's r"}
 
 
 @click.command("correlate")
 @click.argument("tables", nargs=-1, required=True, type=PATH)
 @click.option("--exclude", multiple=True, metavar="ROW", help="Leave this row out. Repeatable.")
 @choice_option("--correlation", "spearman", "pearson", help="To print and draw; --json gives both.")
-@click.option("--heat-map", type=PATH, help="Draw the matrix in this PNG, PDF or SVG file.")
+@heat_map_option
 @row_names_option
+@score_column_option
 @encoding_option
 @json_option
 def command(
@@ -38,7 +41,8 @@ def command(
     exclude: tuple[str, ...],
     correlation: str,
     heat_map: Path | None,
-    row_names: str | None,
+    row_names: tuple[str, ...],
+    score_column: tuple[str, ...],
     encoding: str | None,
     as_json: bool,
 ) -> None:
@@ -46,30 +50,45 @@ def command(
 
     A single table, such as one with a row for each run, needs no row names.
     """
-    if heat_map and heat_map.suffix.lower() not in _PICTURE_SUFFIXES:
-        raise InputError(f"--heat-map {heat_map}: end the name in {', '.join(_PICTURE_SUFFIXES)}.")
     from ray_imitation.comparison.correlate import correlate_tables
-    from ray_imitation.tabular.scores import read_scores
+    from ray_imitation.comparison.scores import ScoreOptions, read_scores
 
     stems_differ = len({path.stem for path in tables}) == len(tables)
-    frames = {}
-    for path in tables:
-        frame, notices = read_scores(path, encoding, row_names, alone=len(tables) == 1)
-        frames[path.stem if stems_differ else str(path)] = frame
-        notice(*notices)
+    options, notices = ScoreOptions(row_names, score_column, encoding), list[str]()
+    with printing_commands():
+        frames = {
+            path.stem if stems_differ else str(path): read_scores(
+                path, options, notices, len(tables) == 1
+            )
+            for path in tables
+        }
+    notice(*notices)
     matrix = correlate_tables(frames, exclude)
     notice(*matrix.notices)
     if heat_map:
-        from ray_imitation.comparison.heat_map import draw_heat_map
-
-        draw_heat_map(matrix, correlation, heat_map)
-        notice(f"Heat map: {heat_map}")
+        _draw(matrix, correlation, heat_map)
     if as_json:
         fields = ("spearman", "spearman_p", "pearson", "pearson_p", "n")
         matrices = {field: matrix.frame(field).to_dict() for field in fields}
         print_json({**matrices, "rows": matrix.rows, "missing_rows": matrix.unmatched})
     else:
         _print(matrix, correlation)
+
+
+def _draw(matrix: CorrelationMatrix, correlation: str, path: Path) -> None:
+    import numpy as np
+    import pandas as pd
+
+    from ray_imitation.comparison.agreement import SIGNIFICANCE, starred
+    from ray_imitation.comparison.heat_map import Panel, draw_heat_map
+
+    values, counts = matrix.frame(correlation), matrix.frame("n").to_numpy()
+    texts = np.vectorize(starred)(values, matrix.frame(f"{correlation}_p"), digits=2)
+    diagonal = np.eye(len(values), dtype=bool)
+    panel = Panel(values.mask(diagonal), pd.DataFrame(np.where(diagonal, "", texts)))
+    n = f"{counts.min()} to {counts.max()}" if np.ptp(counts) else counts.max()
+    draw_heat_map({f"n = {n}; * p ≤ {SIGNIFICANCE}": panel}, _LABELS[correlation], (-1, 1), path)
+    notice(f"Heat map: {path}")
 
 
 def _print(matrix: CorrelationMatrix, correlation: str) -> None:

@@ -6,20 +6,19 @@ import click
 
 from ray_imitation.cli.common import (
     PATH,
+    columns_option,
     encoding_option,
     json_option,
     notice,
     print_json,
     print_table,
+    printing_commands,
+    score_column_option,
 )
 from ray_imitation.errors import InputError
 
 _CRITERIA = ("coverage", "non-redundancy", "semantic adequacy", "grammaticality")
 _COUNT = click.IntRange(min=1)
-
-_points_option = click.option(
-    "--points", type=click.IntRange(2, 100), default=5, help="The highest score."
-)
 
 
 @click.group("ratings", context_settings={"show_default": True})
@@ -32,10 +31,10 @@ def command() -> None:
 @click.option("--raters", type=_COUNT, default=19)
 @click.option("--per-rater", type=_COUNT, default=10, help="Items in each packet.")
 @click.option("--criterion", multiple=True, default=_CRITERIA, metavar="NAME", help="Repeatable.")
-@_points_option
+@click.option("--points", type=click.IntRange(2, 100), default=5, help="The highest score.")
 @click.option("--seed", type=click.IntRange(min=0), default=0)
-@click.option("--system-column", default="system", metavar="NAME")
-@click.option("--show", multiple=True, metavar="NAME", help="A column for raters. Repeatable.")
+@columns_option("--system-column", default=["system"], help="The column that names the system.")
+@columns_option("--show", help="The columns that raters see.")
 @click.option("--out", type=PATH, default="rating-study", help="A new or empty folder.")
 @encoding_option
 @json_option
@@ -46,7 +45,7 @@ def assign(
     criterion: tuple[str, ...],
     points: int,
     seed: int,
-    system_column: str,
+    system_column: tuple[str, ...],
     show: tuple[str, ...],
     out: Path,
     encoding: str | None,
@@ -59,7 +58,8 @@ def assign(
     from ray_imitation.comparison.packets import RatingPlan, write_packets
 
     study = RatingPlan(raters, per_rater, criterion, points, seed)
-    notice(*write_packets(items, out, study, system_column, show, encoding))
+    with printing_commands():
+        notice(*write_packets(items, out, study, system_column, show, encoding))
     packets, key, blank = out / "packets", out / "key.csv", out / "ratings.csv"
     if as_json:
         print_json({"packets": packets, "key": key, "ratings": blank})
@@ -73,19 +73,14 @@ def assign(
 @click.argument("files", nargs=-1, required=True, type=PATH)
 @click.option("--key", type=PATH, help="The key.csv of `assign`, for files without systems.")
 @click.option("--exclude", multiple=True, metavar="RATER", help="Leave out a rater. Repeatable.")
-@_points_option
+@click.option("--points", default=5, help="The highest score.")
 @click.option("--lowest", default=1, help="The lowest score.")
-@click.option("--rater-column", "rater", default="rater", metavar="NAME")
-@click.option("--item-column", "item", default="item", metavar="NAME")
-@click.option("--system-column", "system", default="system", metavar="NAME")
-@click.option("--criterion-column", "criterion", default="criterion", metavar="NAME")
-@click.option("--score-column", "score", default="score", metavar="NAME")
-@click.option(
-    "--criterion-columns",
-    multiple=True,
-    metavar="NAME",
-    help="A column of scores, whose header is their criterion. Repeatable.",
-)
+@columns_option("--rater-column", help="Default: rater, if there is one.")
+@columns_option("--item-column", help="Default: item, if there is one.")
+@columns_option("--system-column", help="Default: system. Give '' if there is only one system.")
+@columns_option("--criterion-column", help="Default: criterion. Give '' if there is only one.")
+@score_column_option
+@columns_option("--criterion-columns", help="Columns of scores, each named after its criterion.")
 @click.option("--means", type=PATH, help="Write the means to this CSV file, for `compare`.")
 @encoding_option
 @json_option
@@ -99,24 +94,26 @@ def summarize(
     means: Path | None,
     encoding: str | None,
     as_json: bool,
-    **columns: str,
+    **columns: tuple[str, ...],
 ) -> None:
     """Average ratings per system and criterion, and flag raters who look careless.
 
     Each of FILES is a CSV or TSV table with a row per rating, or with a row per rater and item
     and a column per criterion.
     """
+    from ray_imitation.comparison.rating_files import RatingOptions, read_ratings
     from ray_imitation.comparison.ratings import summarize_ratings
-    from ray_imitation.tabular.ratings import RatingOptions, read_ratings
     from ray_imitation.tabular.writing import write_csv
 
     if means and means.resolve() in {path.resolve() for path in (*files, key) if path}:
         raise InputError(f"--means {means} would overwrite an input file. Choose another name.")
     if lowest >= points:
         raise InputError(f"--lowest {lowest} must be below the highest score, --points {points}.")
-    options = RatingOptions(columns, criterion_columns, lowest, points, encoding)
-    notices: list[str] = []
-    summary = summarize_ratings(read_ratings(files, options, key, notices), exclude)
+    names = {option.removesuffix("_column"): given for option, given in columns.items()}
+    names["score"] += criterion_columns
+    options, notices = RatingOptions(names, lowest, points, encoding), list[str]()
+    with printing_commands():
+        summary = summarize_ratings(read_ratings(files, options, key, notices), exclude)
     notice(*notices, *summary.notices)
     for rater, reason in summary.flags.items():
         notice(f"Flagged: '{rater}' {reason}. They stay in the means unless you --exclude them.")

@@ -1,6 +1,7 @@
 """Spearman's and Pearson's correlation of two short series of scores."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,6 +42,11 @@ def agreement(first: ArrayLike, second: ArrayLike) -> Agreement:
     if len(x) <= EXACT_UP_TO:
         rho_p = _exact_p(stats.rankdata(x), stats.rankdata(y))
     return Agreement(len(x), float(rho), float(rho_p), float(r), float(r_p))
+
+
+def caution(agreements: Iterable[Agreement]) -> list[str]:
+    tiny = any(not each.reason and each.n < TINY_N for each in agreements)
+    return [f"Correlations with n below {TINY_N} are rough: one score can change them."] * tiny
 
 
 def starred(value: float, p: float, digits: int = 3) -> str:

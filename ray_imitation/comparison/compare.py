@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ray_imitation.comparison.agreement import Agreement, agreement
-from ray_imitation.comparison.matching import cautions, spellings
+from ray_imitation.comparison.agreement import Agreement, agreement, caution
+from ray_imitation.comparison.scores import spellings
 from ray_imitation.errors import InputError
-from ray_imitation.tabular.names import listed, name_key
+from ray_imitation.metrics.reading import listed, name_key
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,8 @@ class Comparison:
     columns: dict[str, Agreement]
     mean_absolute_deviation: float
     relative_deviation: float
+    cv_star: float  # the mean over the cells, in percent
+    cv_star_cells: dict[str, dict[str, float]]  # by row, then column
     threshold: float
     large_differences: tuple[Difference, ...]
     unmatched: dict[str, tuple[str, ...]]
@@ -38,9 +40,12 @@ class Comparison:
 
 
 def compare_tables(
-    original: pd.DataFrame, replication: pd.DataFrame, threshold: float = 1.0
+    original: pd.DataFrame, replication: pd.DataFrame, threshold: float = 1.0, lowest: float = 0
 ) -> Comparison:
-    """Match two frames by row and column name, ignoring letter case, and compare their cells."""
+    """Match two frames by row and column name, ignoring letter case, and compare their cells.
+
+    `lowest` is the lowest score on the scale. CV* takes the scores from there.
+    """
     if not 0 <= threshold < math.inf:
         raise InputError(f"The threshold is {threshold}; give a finite number, 0 or more.")
     rows, lone_rows = _match(original.index, replication.index, "rows")
@@ -49,7 +54,17 @@ def compare_tables(
     filled = np.isfinite(before) & np.isfinite(after)
     change = np.subtract(after, before, out=np.zeros_like(before), where=filled)
     deviation = float(abs(change[filled]).mean()) if filled.any() else math.nan
-    scale = abs(float(before[filled].mean())) if filled.any() else 0
+    scores = np.append(before[filled], after[filled])
+    if lowest and not (scores >= lowest).all():
+        raise InputError(
+            f"The score {scores.min():g} is below the lowest of the scale, {lowest:g}."
+        )
+    # A mean of scores with both signs may be near 0, and a percentage of it means nothing.
+    both_signs = (scores < 0).any() and (scores > 0).any()
+    scale = abs(float(before[filled].mean())) if filled.any() and not both_signs else 0
+    variation = _cv_star(before - lowest, after - lowest)
+    if both_signs and not lowest:
+        variation[:] = math.nan
     # Without the margin, 2.2 − 1.2 would count as more than 1.
     large = np.argwhere(abs(change) > threshold * (1 + 1e-9)).tolist()
     overall = agreement(before.ravel(), after.ravel())
@@ -63,13 +78,15 @@ def compare_tables(
     ]
     if gaps := [f"{rows[row]} / {columns[column]}" for row, column in np.argwhere(~filled)]:
         notices.append(f"Left out, cells without a score in one table or both: {listed(gaps)}.")
-    notices += cautions([*rows, *columns], [overall, *by_row.values(), *by_column.values()])
+    notices += caution([overall, *by_row.values(), *by_column.values()])
     return Comparison(
         overall=overall,
         rows=by_row,
         columns=by_column,
         mean_absolute_deviation=deviation,
         relative_deviation=deviation / scale if scale else math.nan,
+        cv_star=float(pd.Series(variation.ravel()).mean()),
+        cv_star_cells=pd.DataFrame(variation, rows, columns).to_dict("index"),
         threshold=threshold,
         large_differences=tuple(
             Difference(rows[i], columns[j], before.item(i, j), after.item(i, j), change.item(i, j))
@@ -78,6 +95,15 @@ def compare_tables(
         unmatched=unmatched,
         notices=tuple(notices),
     )
+
+
+def _cv_star(one: NDArray[np.float64], other: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The small-sample coefficient of variation of two measurements, in percent."""
+    deviation = abs(one - other) / math.sqrt(2)
+    unbiased = deviation / math.sqrt(2 / math.pi)  # the constant c4 for a sample of 2
+    mean = np.where(deviation == 0, 1, abs(one + other) / 2)  # two zeros do not vary
+    with np.errstate(divide="ignore"):
+        return 100 * (1 + 1 / (4 * 2)) * unbiased / mean
 
 
 def _match(

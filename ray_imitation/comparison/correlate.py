@@ -8,10 +8,10 @@ from itertools import combinations_with_replacement
 import numpy as np
 import pandas as pd
 
-from ray_imitation.comparison.agreement import Agreement, agreement
-from ray_imitation.comparison.matching import cautions, spellings
+from ray_imitation.comparison.agreement import Agreement, agreement, caution
+from ray_imitation.comparison.scores import spellings
 from ray_imitation.errors import InputError, suggestion
-from ray_imitation.tabular.names import listed, name_key
+from ray_imitation.metrics.reading import listed, name_key
 
 MAX_COLUMNS = 50
 
@@ -70,5 +70,5 @@ def correlate_tables(
             notices.append(f"'{name}' has no score for {listed(gaps)}, so its n is smaller.")
         if reason := cells[name][name].reason:
             notices.append(f"'{name}' has no correlations: {reason}.")
-    notices += cautions(rows, (cell for row in cells.values() for cell in row.values()))
+    notices += caution(cell for row in cells.values() for cell in row.values())
     return CorrelationMatrix(rows, cells, unmatched, tuple(notices))

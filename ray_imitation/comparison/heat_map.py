@@ -1,39 +1,64 @@
-"""A correlation matrix as a picture."""
+"""Tables of numbers as coloured cells: correlations, or mutual information."""
 
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 import matplotlib
 import numpy as np
+import pandas as pd
+from matplotlib.artist import setp
 from matplotlib.figure import Figure
 
-from ray_imitation.comparison.agreement import SIGNIFICANCE, starred
-from ray_imitation.comparison.correlate import CorrelationMatrix
-
-_LABELS = {"spearman": "Spearman's ρ", "pearson": "Pearson's r"}
+_PANELS_IN_A_ROW = 4
 
 
-def draw_heat_map(matrix: CorrelationMatrix, correlation: str, path: Path) -> None:
-    values, p = matrix.frame(correlation).to_numpy(), matrix.frame(f"{correlation}_p").to_numpy()
-    counts = matrix.frame("n").to_numpy()
-    names = [name if len(name) <= 40 else f"{name[:19]}…{name[-20:]}" for name in matrix.cells]
-    side = max(0.55 * len(names), 2.5) + 0.08 * max(map(len, names))
+@dataclass(frozen=True)
+class Panel:
+    values: pd.DataFrame
+    texts: pd.DataFrame  # what is written in each cell
+
+
+def draw_heat_map(
+    panels: Mapping[str, Panel], label: str, limits: tuple[float, float], path: Path
+) -> None:
+    """`panels` go by their titles, and share one colour scale between `limits`."""
+    first = next(iter(panels.values())).values
+    across = min(len(panels), _PANELS_IN_A_ROW)
+    down = math.ceil(len(panels) / across)
+    height, width = (
+        max(0.55 * len(cells), 1.5) + 0.08 * max(map(len, _shortened(names)))
+        for cells, names in ((first.index, first.columns), (first.columns, first.index))
+    )
     # Users' names are not formulas, and journals refuse Type 3 fonts.
     with matplotlib.rc_context({"text.parse_math": False, "pdf.fonttype": 42}):
-        figure = Figure(figsize=(side + 1.6, side + 0.6), layout="constrained")
-        axes = figure.subplots()
+        size = (across * (width + 0.3) + 1.3, down * (height + 0.6))
+        figure = Figure(figsize=size, layout="constrained")
         # Red against blue stays apart in the common kinds of colour blindness.
-        colours = matplotlib.colormaps["RdBu"].with_extremes(bad="0.8")
-        diagonal = np.eye(len(names), dtype=bool)
-        image = axes.imshow(np.where(diagonal, np.nan, values), cmap=colours, vmin=-1, vmax=1)
-        for row, column in np.argwhere(~diagonal):
-            value = values[row, column]
-            text = starred(value, p[row, column], digits=2).replace("-", "−")
-            colour = "white" if abs(value) > 0.55 else "black"
-            axes.text(column, row, text, ha="center", va="center", fontsize=9, color=colour)
-        axes.set_xticks(range(len(names)), names, rotation=45, ha="right", rotation_mode="anchor")
-        axes.set_yticks(range(len(names)), names)
-        n = f"{counts.min()} to {counts.max()}" if np.ptp(counts) else counts.max()
-        axes.set_title(f"n = {n}; * p ≤ {SIGNIFICANCE}", fontsize=10)
-        figure.colorbar(image, label=_LABELS[correlation], shrink=0.7)
+        colours = matplotlib.colormaps["RdBu" if limits[0] < 0 else "Blues"].with_extremes(
+            bad="0.8"
+        )
+        for place, (title, panel) in enumerate(panels.items(), start=1):
+            axes, values = figure.add_subplot(down, across, place), panel.values
+            image = axes.imshow(
+                values.to_numpy(), cmap=colours, vmin=limits[0], vmax=limits[1], aspect="auto"
+            )
+            for (row, column), text in np.ndenumerate(panel.texts.to_numpy()):
+                colour = "white" if abs(values.iat[row, column]) > 0.55 * limits[1] else "black"
+                text = text.replace("-", "−")
+                axes.text(column, row, text, ha="center", va="center", fontsize=9, color=colour)
+            names = _shortened(values.columns)
+            axes.set_xticks(range(len(names)), names)
+            if max(map(len, names)) > 3:
+                setp(axes.get_xticklabels(), rotation=45, ha="right", rotation_mode="anchor")
+            axes.set_yticks(range(len(values)), _shortened(values.index))
+            axes.set_xlabel(values.columns.name or "")
+            axes.set_title(title, fontsize=10)
+        figure.colorbar(image, ax=figure.axes, label=label)
         path.parent.mkdir(parents=True, exist_ok=True)
         figure.savefig(path, dpi=150, bbox_inches="tight")
+
+
+def _shortened(names: pd.Index) -> list[str]:
+    return [name if len(name) <= 40 else f"{name[:19]}…{name[-20:]}" for name in map(str, names)]

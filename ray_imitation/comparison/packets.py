@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 
 from ray_imitation.errors import InputError
-from ray_imitation.tabular.names import ID_NAME, first_spellings, listed, name_key
+from ray_imitation.metrics.reading import listed, name_key
+from ray_imitation.tabular.columns import ID_NAME
 from ray_imitation.tabular.sheet import Sheet, read_sheet
 from ray_imitation.tabular.writing import write_csv
 
@@ -30,14 +31,14 @@ def write_packets(
     items: Path,
     out: Path,
     study: RatingPlan,
-    system_column: str = "system",
+    system_column: Sequence[str] = ("system",),
     show: Sequence[str] = (),
     encoding: str | None = None,
 ) -> list[str]:
     """Write OUT/packets/, OUT/key.csv and a blank OUT/ratings.csv. Returns notices."""
-    sheet = read_sheet(items, [system_column], encoding)
-    system_at = sheet.position(system_column)
-    systems = first_spellings(sheet.filled_column(system_at))
+    sheet = read_sheet(items, system_column, encoding)
+    system_at = sheet.positions(system_column, "system_column")
+    systems = sheet.labels(system_at)
     shown, notices = _shown_columns(sheet, system_at, systems, show)
     _check(study, sheet, out)
     # Ids follow the shuffle, as the file's order may follow the systems.
@@ -97,12 +98,12 @@ def _check(study: RatingPlan, sheet: Sheet, out: Path) -> None:
 
 
 def _shown_columns(
-    sheet: Sheet, system_at: int, systems: list[str], show: Sequence[str]
+    sheet: Sheet, system_at: list[int], systems: list[str], show: Sequence[str]
 ) -> tuple[list[int], list[str]]:
-    others = [at for at in range(len(sheet.header)) if at != system_at]
+    others = [at for at in range(len(sheet.header)) if at not in system_at]
     telling = [at for at in others if _may_reveal(sheet, at, systems)]
-    shown = [sheet.position(name) for name in show] or [at for at in others if at not in telling]
-    if system_at in shown:
+    shown = sheet.positions(show) or [at for at in others if at not in telling]
+    if set(system_at) & set(shown):
         raise sheet.header_error("the column of systems cannot be shown to raters.")
     if not shown:
         raise sheet.header_error("no column is safe to show. Name one with --show.")

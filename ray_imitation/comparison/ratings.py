@@ -7,7 +7,7 @@ import pandas as pd
 
 from ray_imitation.comparison.agreement import agreement
 from ray_imitation.errors import InputError, suggestion
-from ray_imitation.tabular.names import listed, lookalike_notices, name_key
+from ray_imitation.metrics.reading import listed, name_key
 
 _RATINGS_TO_JUDGE_RANGE = 8
 _RATINGS_TO_JUDGE_AGREEMENT = 20
@@ -38,14 +38,13 @@ def summarize_ratings(ratings: pd.DataFrame, exclude: Sequence[str] = ()) -> Rat
         f"{path}: left out, ratings without a score, on lines {listed(rows.line.unique())}."
         for path, rows in kept[kept.score.isna()].groupby("path")
     ]
-    for column in ("rater", "system", "criterion"):
-        notices += lookalike_notices(kept[column], column)
     cells = rated.groupby(["system", "criterion"]).score
+    named = rated[rated.rater != ""]
     layout = {"index": ratings.system.unique(), "columns": ratings.criterion.unique()}
     return RatingSummary(
         means=cells.mean().unstack().reindex(**layout),
         counts=cells.size().unstack().reindex(**layout).fillna(0).astype(int),
-        flags=_out_of_step(rated) | _narrow(rated),
+        flags=_out_of_step(named) | _narrow(named),
         notices=tuple(notices),
     )
 

@@ -1,9 +1,13 @@
-"""Measures of a language, on arrays, lists or tensors. Imports only NumPy and RapidFuzz."""
+"""Measures of a language, on arrays, lists or tensors. Imports neither torch, pandas nor Ray."""
 
-from ray_imitation.metrics.disentanglement import bosdis, context_independence, posdis
-from ray_imitation.metrics.strings import DoubtfulInputWarning
-from ray_imitation.metrics.topographic import topsim
-from ray_imitation.metrics.undefined import UndefinedMeasureWarning
+from ray_imitation.metrics.functions import (
+    DoubtfulInputWarning,
+    UndefinedMeasureWarning,
+    bosdis,
+    context_independence,
+    posdis,
+    topsim,
+)
 
 __all__ = [
     "DoubtfulInputWarning",

@@ -1,57 +1,18 @@
 """Measures that ask whether a position or a symbol stands for one attribute or concept."""
 
-from collections.abc import Hashable, Iterable
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 
-from ray_imitation.metrics.meanings import encode_meanings
-from ray_imitation.metrics.messages import ABSENT, encode_messages
-from ray_imitation.metrics.rows import Codes, paired_rows
-from ray_imitation.metrics.undefined import Undefined, check_varied, or_nan
+from ray_imitation.metrics.codes import ABSENT, Codes, Undefined, check_varied
 
 
-def posdis(meanings: Any, messages: Any, *, eos: Hashable = None, pad: Hashable = None) -> float:
-    """Positional disentanglement: how far each position tells of one attribute only.
-
-    Each message is cut before its first `eos` and stripped of `pad`. Past a message's end a
-    position holds "nothing", a value of its own. An undefined value is NaN, with a warning.
-    """
-    return or_nan("posdis", posdis_of_codes, *encode(meanings, messages, eos, pad))
-
-
-def bosdis(meanings: Any, messages: Any, *, eos: Hashable = None, pad: Hashable = None) -> float:
-    """Bag-of-symbols disentanglement: how far each symbol's count tells of one attribute only.
-
-    Every symbol counts, 0 too, unless it is given as `eos` or `pad`. An undefined value is NaN,
-    with a warning.
-    """
-    return or_nan("bosdis", bosdis_of_codes, *encode(meanings, messages, eos, pad))
-
-
-def context_independence(
-    meanings: Any, messages: Any, *, eos: Hashable = None, pad: Hashable = None
-) -> float:
-    """How far each (attribute, value) pair has a symbol of its own.
-
-    The scale is small: one symbol per concept scores 1 / attributes². An undefined value is NaN,
-    with a warning.
-    """
-    codes = encode(meanings, messages, eos, pad)
-    return or_nan("context_independence", context_independence_of_codes, *codes)
-
-
-def encode(meanings: Any, messages: Any, eos: Hashable, pad: Hashable) -> tuple[Codes, Codes]:
-    meanings, messages = paired_rows(meanings, messages)
-    return encode_meanings(meanings), encode_messages(messages, eos, pad)
-
-
-def posdis_of_codes(meanings: Codes, messages: Codes) -> float:
+def posdis(meanings: Codes, messages: Codes) -> float:
     check_varied(messages, meanings)
     return _mean_information_gap(meanings, messages.T)
 
 
-def bosdis_of_codes(meanings: Codes, messages: Codes) -> float:
+def bosdis(meanings: Codes, messages: Codes) -> float:
     check_varied(messages, meanings)
     objects, symbols = _occurrences(messages)
     order = np.argsort(symbols, kind="stable")
@@ -60,7 +21,7 @@ def bosdis_of_codes(meanings: Codes, messages: Codes) -> float:
     return _mean_information_gap(meanings, counts)
 
 
-def context_independence_of_codes(meanings: Codes, messages: Codes) -> float:
+def context_independence(meanings: Codes, messages: Codes) -> float:
     check_varied(messages, meanings)
     objects, symbols = _occurrences(messages)
     uses = np.bincount(symbols)
@@ -106,3 +67,6 @@ def _mean_information_gap(meanings: Codes, features: Iterable[Codes]) -> float:
 def _occurrences(messages: Codes) -> tuple[Codes, Codes]:
     objects, positions = np.nonzero(messages != ABSENT)
     return objects, messages[objects, positions]
+
+
+MEASURES = {"posdis": posdis, "bosdis": bosdis, "context_independence": context_independence}

@@ -6,16 +6,14 @@ from 0. With `eos`, that symbol and all that follows it in a message are left ou
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ray_imitation.metrics import disentanglement, topographic
-from ray_imitation.metrics.messages import ABSENT
-from ray_imitation.metrics.pairs import Floats
-from ray_imitation.metrics.rows import Codes
-from ray_imitation.metrics.undefined import Undefined
+from ray_imitation.metrics.codes import ABSENT, Codes, Floats, Undefined
 
 Features = NDArray[np.floating[Any]]
 
@@ -30,11 +28,7 @@ def measure_language(
     meanings, codes = attributes.astype(np.int64), _coded(messages, eos)
     measures: dict[str, Callable[[], float]] = {
         "topsim": lambda: _topsim(meanings, codes, features),
-        "posdis": lambda: disentanglement.posdis_of_codes(meanings, codes),
-        "bosdis": lambda: disentanglement.bosdis_of_codes(meanings, codes),
-        "context_independence": lambda: disentanglement.context_independence_of_codes(
-            meanings, codes
-        ),
+        **{name: partial(each, meanings, codes) for name, each in disentanglement.MEASURES.items()},
         "symbol_entropy": lambda: _symbol_entropy(codes),
         "distinct_messages": lambda: len(np.unique(codes, axis=0)),
     }
@@ -83,9 +77,13 @@ def _coded(messages: Codes, eos: int | None) -> Codes:
 
 
 def _topsim(attributes: Codes, messages: Codes, features: Features | None) -> float:
+    options = topographic.TopsimOptions(sample=topographic.MAX_LISTED_OBJECTS)
     if features is None:
-        return topographic.topsim_of_codes(attributes, messages)
-    return topographic.topsim_of_features(features, messages)
+        return topographic.topsim_of_codes(attributes, messages, options)
+    chosen = options.chosen(len(messages), topographic.MAX_LISTED_OBJECTS)
+    in_messages = topographic.message_distances(messages[chosen])
+    in_meanings = topographic.vector_distances(features[chosen], "cosine").round(12)
+    return topographic.correlate(in_meanings, in_messages, len(chosen), options)
 
 
 def _symbol_entropy(messages: Codes) -> float:

@@ -1,140 +1,180 @@
-"""Topographic similarity: do similar meanings get similar messages?"""
+"""Topographic similarity: do similar objects get similar messages?"""
 
-from collections.abc import Hashable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
+from rapidfuzz.distance import Levenshtein
+from rapidfuzz.process import cdist
 
-from ray_imitation.errors import InputError, suggestion
-from ray_imitation.metrics import pairs
-from ray_imitation.metrics.meanings import encode_meanings
-from ray_imitation.metrics.messages import encode_messages, symbol_sequences
-from ray_imitation.metrics.pairs import Distance, Floats
-from ray_imitation.metrics.rows import Codes, Rows, paired_rows
-from ray_imitation.metrics.undefined import Undefined, check_enough, check_varied, or_nan
+from ray_imitation.errors import InputError
+from ray_imitation.metrics.codes import ABSENT, Codes, Floats, Undefined, check_varied
 
-MEANING_DISTANCES = ("hamming", "euclidean", "cosine")
-MESSAGE_DISTANCES = ("levenshtein", "normalized_levenshtein", "hamming")
-CORRELATIONS = ("spearman", "pearson")
 MAX_OBJECTS = 200_000
-MAX_LISTED_OBJECTS = 6_000
+MAX_LISTED_OBJECTS = 6_000  # where every pair's distance is kept in memory
+# A tile of this size stays in the processor's cache.
+_TILE_ROWS, _TILE_COLUMNS = 128, 2048
+
+Distance = Callable[[Any, Any], float]
 
 
-def topsim(
-    meanings: Any,
-    messages: Any,
-    *,
-    meaning_distance: str | Distance = "hamming",
-    message_distance: str | Distance = "levenshtein",
-    correlation: str = "spearman",
-    eos: Hashable = None,
-    pad: Hashable = None,
-    sample: int | None = None,
-    seed: int = 0,
+@dataclass(frozen=True)
+class TopsimOptions:
+    message_distance: str | Distance = "levenshtein"
+    correlation: str = "spearman"
+    self_pairs: bool = False
+    sample: int | None = None
+    seed: int = 0
+
+    def chosen(self, total: int, limit: int) -> list[int]:
+        """The rows to measure: all, or a sample."""
+        size = total if self.sample is None else self.sample
+        for name, value, least in (("sample", self.sample, 3), ("seed", self.seed, 0)):
+            if value is not None and (not isinstance(value, Integral) or int(value) < least):
+                raise InputError(f"{name} is {value!r}; give a whole number of at least {least}.")
+        if min(size, total) > limit:
+            raise InputError(
+                f"With these distances, topsim compares at most {limit:,} objects. Use a sample: "
+                "sample=5000 in Python, --sample 5000 on the command line."
+            )
+        return sorted(np.random.default_rng(self.seed).choice(total, min(size, total), False))
+
+
+def topsim_of_codes(meanings: Codes, messages: Codes, options: TopsimOptions) -> float:
+    """With the Hamming distance between objects. It counts the pairs, and keeps none."""
+    check_varied(messages, meanings, least=3)
+    pairs = _joint_histogram(meanings, messages, str(options.message_distance))
+    table = np.array([(*distances, count) for distances, count in pairs.items()], dtype=float)
+    return correlate(table[:, 0], table[:, 1], len(messages), options, table[:, 2])
+
+
+def correlate(
+    in_meanings: Floats,
+    in_messages: Floats,
+    objects: int,
+    options: TopsimOptions,
+    counts: Floats | None = None,
 ) -> float:
-    """The correlation of meaning distance with message distance, over all pairs of objects.
-
-    A distance is a name or a function of two meanings (as given) or two messages (as tuples).
-    Each message is cut before its first `eos` and stripped of `pad`. With `sample`, only that
-    many objects are used, drawn by `seed`. An undefined value is NaN, with a warning.
-    """
-    _check_choice("meaning_distance", meaning_distance, MEANING_DISTANCES)
-    _check_choice("message_distance", message_distance, MESSAGE_DISTANCES)
-    _check_choice("correlation", str(correlation), CORRELATIONS)
-    meanings, messages = paired_rows(meanings, messages)
-    chosen = _chosen_objects(len(meanings), sample, seed)
-
-    def correlate() -> float:
-        check_enough(len(chosen), 3)
-        if meaning_distance == "hamming" and isinstance(message_distance, str):
-            codes = encode_meanings(meanings)[chosen], encode_messages(messages, eos, pad)[chosen]
-            return topsim_of_codes(*codes, message_distance, correlation)
-        _check_few(len(chosen), MAX_LISTED_OBJECTS, "with this distance")
-        in_messages = _listed_messages(messages, chosen, message_distance, eos, pad)
-        in_meanings = _listed_meanings(meanings, chosen, meaning_distance)
-        return _correlate(in_meanings, in_messages, np.ones(len(in_meanings)), correlation)
-
-    return or_nan("topsim", correlate)
-
-
-def topsim_of_codes(
-    meanings: Codes, messages: Codes, distance: str = "levenshtein", correlation: str = "spearman"
-) -> float:
-    check_enough(len(meanings), 3)
-    _check_few(len(meanings), MAX_OBJECTS, "exactly")
-    check_varied(messages, meanings)
-    in_meanings, in_messages, counts = pairs.joint_histogram(meanings, messages, distance)
-    return _correlate(in_meanings, in_messages, counts, correlation)
-
-
-def topsim_of_features(features: NDArray[np.floating[Any]], messages: Codes) -> float:
-    """With the cosine distance, and on a fixed sample if there are too many objects."""
-    chosen = _chosen_objects(len(messages), MAX_LISTED_OBJECTS, seed=0)
-    check_enough(len(chosen), 3)
-    check_varied(messages[chosen])
-    in_meanings = pairs.listed_cosine(features[chosen])
-    in_messages = pairs.listed_message_distances(messages[chosen], "levenshtein")
-    return _correlate(in_meanings, in_messages, np.ones(len(in_meanings)), "spearman")
-
-
-def _listed_meanings(meanings: Rows, chosen: Codes, distance: str | Distance) -> Floats:
-    if distance == "hamming":
-        return pairs.listed_hamming(encode_meanings(meanings)[chosen])
-    rows = [meanings[index] for index in chosen]
-    if isinstance(distance, str):
-        return pairs.listed_vector_distances(rows, distance)
-    return pairs.listed_calls(rows, distance, "meaning_distance")
-
-
-def _listed_messages(
-    messages: Rows, chosen: Codes, distance: str | Distance, eos: Hashable, pad: Hashable
-) -> Floats:
-    if isinstance(distance, str):
-        codes = encode_messages(messages, eos, pad)[chosen]
-        check_varied(codes)
-        return pairs.listed_message_distances(codes, distance)
-    sequences = symbol_sequences(messages, eos, pad)
-    return pairs.listed_calls([sequences[index] for index in chosen], distance, "message_distance")
-
-
-def _correlate(in_meanings: Floats, in_messages: Floats, counts: Floats, kind: str) -> float:
     """The correlation of two distances, each entry standing for `counts` pairs."""
+    counts = np.ones(len(in_meanings)) if counts is None else counts
+    # Among all ordered pairs, two objects meet twice, and an object meets itself once.
+    counts = np.append(counts, objects / 2) if options.self_pairs else counts
     centred = []
     for name, distances in (("meanings", in_meanings), ("messages", in_messages)):
+        if not np.isfinite(distances).all():
+            raise InputError(f"The distance between two of the {name} is NaN or infinite.")
         if distances.min() == distances.max():
             raise Undefined(f"every two {name} are the same distance apart")
-        values = _average_ranks(distances, counts) if kind == "spearman" else distances
+        values = np.append(distances, 0) if options.self_pairs else distances
+        if options.correlation == "spearman":
+            level = np.unique(values, return_inverse=True)[1]
+            tied = np.bincount(level, weights=counts)
+            values = (tied.cumsum() - (tied - 1) / 2)[level]
         centred.append(values - np.average(values, weights=counts))
     x, y = centred
     spread = np.sqrt((counts * x * x).sum() * (counts * y * y).sum())
     return float(np.clip((counts * x * y).sum() / spread, -1, 1))
 
 
-def _average_ranks(values: Floats, counts: Floats) -> Floats:
-    level = np.unique(values, return_inverse=True)[1]
-    tied = np.bincount(level, weights=counts)
-    return (tied.cumsum() - (tied - 1) / 2)[level]
+def message_distances(messages: Codes, distance: str = "levenshtein") -> Floats:
+    """Of each pair, in the order of SciPy's `pdist`, as in the other functions below."""
+    check_varied(messages, least=3)
+    if distance == "hamming":
+        return hamming_distances(messages)
+    texts = _as_texts(messages)
+    edits = cdist(texts, texts, scorer=Levenshtein.distance, dtype=np.uint16, workers=1)
+    lengths = np.maximum((messages != ABSENT).sum(axis=1), 1)
+    rows = [edits[at, at + 1 :] for at in range(len(texts))]
+    if distance == "normalized_levenshtein":
+        rows = [row / np.maximum(lengths[at], lengths[at + 1 :]) for at, row in enumerate(rows)]
+    return np.concatenate(rows, dtype=float)
 
 
-def _chosen_objects(total: int, sample: int | None, seed: int) -> Codes:
-    if sample is None:
-        return np.arange(total)
-    for name, value, least in (("sample", sample, 3), ("seed", seed, 0)):
-        if not isinstance(value, Integral) or int(value) < least:
-            raise InputError(f"{name} is {value!r}; give a whole number of at least {least}.")
-    return np.sort(np.random.default_rng(seed).choice(total, min(sample, total), replace=False))
+def hamming_distances(codes: Codes) -> Floats:
+    rows = [(codes[at + 1 :] != codes[at]).sum(axis=1) for at in range(len(codes))]
+    return np.concatenate(rows, dtype=float)
 
 
-def _check_choice(name: str, value: object, known: Sequence[str]) -> None:
-    if not callable(value) and value not in known:
-        raise InputError(f"Unknown {name} {value!r}. {suggestion(value, known)}")
+def vector_distances(rows: ArrayLike, distance: str) -> Floats:
+    from scipy.spatial.distance import pdist
+
+    try:
+        vectors = np.asarray(rows, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The {distance} distance needs rows of numbers: {error}") from None
+    vectors = vectors.reshape(len(vectors), -1)
+    if distance != "cosine":
+        return pdist(vectors, distance)
+    if not vectors.any(axis=1).all():
+        raise Undefined("an object's numbers are all 0, so it has no cosine distance to the others")
+    # One matrix product is many times faster than `pdist` on long vectors.
+    vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    return 1 - np.concatenate([row[at + 1 :] for at, row in enumerate(vectors @ vectors.T)])
 
 
-def _check_few(objects: int, limit: int, how: str) -> None:
-    if objects > limit:
-        raise InputError(
-            f"topsim compares at most {limit:,} objects {how}, and got {objects:,}. "
-            "Use a sample: sample=5000 in Python, --sample 5000 on the command line."
-        )
+def rounded(distances: Floats) -> Floats:
+    """Rounding error would give equal distances different ranks."""
+    return (distances / (float(distances.max()) or 1)).round(12)
+
+
+def called_distances(rows: Sequence[object], distance: Distance) -> Floats:
+    return np.fromiter((distance(*pair) for pair in combinations(rows, 2)), dtype=float)
+
+
+def _joint_histogram(meanings: Codes, messages: Codes, distance: str) -> Counter[tuple[int, float]]:
+    """The number of pairs at each (Hamming distance, message distance)."""
+    lengths = (messages != ABSENT).sum(axis=1)
+    order = np.argsort(lengths, kind="stable")
+    attributes, lengths = _by_column(meanings[order]), lengths[order]
+    positions, texts = _by_column(messages[order]), _as_texts(messages[order])
+    pairs: Counter[tuple[int, float]] = Counter()
+    # Objects of one length meet only those no longer, so that the longer length is known.
+    for length in np.unique(lengths).tolist():
+        first, last = np.searchsorted(lengths, [length, length + 1]).tolist()
+        counts = np.zeros((len(attributes) + 1, length + 1), dtype=np.int64)
+        dtype = np.min_scalar_type(counts.size).type  # RapidFuzz before 3.13 needs the class
+        for rows, columns in _tiles(first, last):
+            cells = _mismatches(attributes, rows, columns, dtype) * dtype(length + 1)
+            if distance == "hamming":
+                cells += _mismatches(positions, rows, columns, dtype)
+            else:
+                cells += cdist(
+                    texts[rows], texts[columns], scorer=Levenshtein.distance, dtype=dtype, workers=1
+                )
+            counted = cells[np.tri(len(cells), k=-1, dtype=bool)] if rows == columns else cells
+            counts += np.bincount(counted.ravel(), minlength=counts.size).reshape(counts.shape)
+        scale = max(length, 1) if distance == "normalized_levenshtein" else 1
+        for differing, edits in np.argwhere(counts).tolist():
+            pairs[differing, edits / scale] += int(counts[differing, edits])
+    return pairs
+
+
+def _tiles(first: int, last: int) -> Iterator[tuple[slice, slice]]:
+    """Rows `first` to `last` against themselves and all earlier rows."""
+    for top in range(first, last, _TILE_ROWS):
+        rows = slice(top, min(top + _TILE_ROWS, last))
+        yield rows, rows
+        for left in range(0, top, _TILE_COLUMNS):
+            yield rows, slice(left, min(left + _TILE_COLUMNS, top))
+
+
+def _by_column(codes: Codes) -> Codes:
+    return np.ascontiguousarray(codes.T, dtype=np.min_scalar_type(int(codes.max())))
+
+
+def _mismatches(table: Codes, rows: slice, columns: slice, dtype: type) -> Codes:
+    total: Codes = np.zeros((rows.stop - rows.start, columns.stop - columns.start), dtype=dtype)
+    for values in table:
+        total += (values[rows, None] != values[columns]).view(np.uint8)
+    return total
+
+
+def _as_texts(messages: Codes) -> list[str]:
+    # RapidFuzz is fastest on strings, and NumPy ends a string at the zeros that mean ABSENT.
+    points = np.ascontiguousarray(messages, dtype=np.uint32)
+    return points.view(f"U{points.shape[1]}").ravel().tolist()

@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 
 from ray_imitation.errors import InputError, suggestion
+from ray_imitation.game.language_files import read_language_files
 from ray_imitation.game.synthetic import synthetic_language
 from ray_imitation.game.trial_io import Summary, TrialOutputs
 from ray_imitation.game.world import Language, training_objects
 from ray_imitation.metrics.summary import measure_language
-from ray_imitation.planning.language_files import ended_at_zero, labels_of, languages_of
 from ray_imitation.spec import limits, sources
 from ray_imitation.spec.expert_sets import ExpertSet
 from ray_imitation.spec.points import describe
@@ -24,8 +24,6 @@ from ray_imitation.store.folder import Store
 from ray_imitation.store.plan import teacher_record
 from ray_imitation.store.plans import load_plan
 from ray_imitation.store.records import Files, Provenance, Record, pack, read_record
-from ray_imitation.tabular.language import LanguageTable
-from ray_imitation.tabular.world import read_for_sweep
 
 SHIPPED = Path(__file__).resolve().parents[1] / "shipped"
 
@@ -157,55 +155,14 @@ def _synthetic(source: sources.SyntheticSource, expert_set: ExpertSet) -> Iterat
 def _from_files(
     expert_set: ExpertSet, notices: list[str]
 ) -> tuple[dict[int, list[Imported]], Labels | None]:
-    """By their source's place in the list. All are read first, since they share one numbering."""
-    read: list[tuple[int, str, LanguageTable]] = []
-    for at, source in enumerate(expert_set.experts.sources):
-        if isinstance(source, sources.FileSource):
-            for name, table in _tables(source, expert_set):
-                read.append((at, name, table))
-                _check_count(len(read))
-    tables = [table for *_, table in read]
-    told = list(dict.fromkeys(notice for table in tables for notice in table.notices))
-    try:
-        languages = languages_of(tables, expert_set, told) if tables else []
-    except InputError as error:
-        # How a file was read is often why it does not fit.
-        raise InputError("\n  ".join([str(error), *told[:5]])) from None
-    notices += told
-    found: dict[int, list[Imported]] = {at: [] for at, *_ in read}
+    """By their source's place in the list."""
+    languages, labels = read_language_files(expert_set, notices)
     world, ends = expert_set.world, expert_set.end_symbol
-    for (at, name, _), language in zip(read, languages, strict=True):
-        found[at].append(Imported(name, "file", world, language, end_symbol=ends))
-    return found, labels_of(tables, expert_set) if tables else None
-
-
-def _tables(
-    source: sources.FileSource, expert_set: ExpertSet
-) -> Iterator[tuple[str, LanguageTable]]:
-    options = source.model_dump(exclude={"use", "path"})
-    for pattern in source.path:
-        for name, path in _matching_files(Path(pattern)):
-            for table in read_for_sweep(path, **options):
-                if expert_set.end_symbol and source.eos is None and source.pad is None:
-                    table = ended_at_zero(table, expert_set.channel[0])
-                yield f"{name}-{table.group}" if table.group else name, table
-
-
-def _matching_files(pattern: Path) -> list[tuple[str, Path]]:
-    """Each with its expert's name: the file's, after its folders' if files are named alike."""
-    if pattern.exists():
-        return [(pattern.stem, pattern)]
-    # The folders that exist as written are no pattern, whatever brackets their names hold.
-    base = next(folder for folder in pattern.parents if folder.exists())
-    try:
-        matches = sorted(filter(Path.is_file, base.glob(str(pattern.relative_to(base)))))
-    except ValueError as error:
-        raise InputError(f"{pattern}: {error}") from None
-    if not matches:
-        raise InputError(f"there is no file {pattern}")
-    if len({path.stem for path in matches}) == len(matches):
-        return [(path.stem, path) for path in matches]
-    return [("-".join((*path.relative_to(base).parent.parts, path.stem)), path) for path in matches]
+    found = {
+        at: [Imported(name, "file", world, language, end_symbol=ends) for name, language in named]
+        for at, named in languages.items()
+    }
+    return found, labels
 
 
 def _from_results(

@@ -20,7 +20,7 @@ from ray_imitation.errors import InputError, suggestion
 from ray_imitation.spec import limits
 from ray_imitation.spec.sections import RANGE_KINDS, is_range
 from ray_imitation.spec.session import SESSION
-from ray_imitation.tabular.decoding import read_text
+from ray_imitation.tabular.sheet import read_text
 
 SweepSource = str | os.PathLike[str] | Mapping[str, Any]
 Settings = dict[str, JsonValue]

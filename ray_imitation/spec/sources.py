@@ -2,23 +2,27 @@
 
 from typing import Annotated, Literal
 
-from pydantic import StringConstraints
+from pydantic import BeforeValidator, StringConstraints
 
-from ray_imitation.spec.sections import Axis, Positive, Section, Seeds, Share
+from ray_imitation.spec.sections import Axis, Positive, Section, Seeds, Share, as_list
 
 Separator = Annotated[str, StringConstraints(strip_whitespace=False, min_length=1)]
+Names = Annotated[list[str], BeforeValidator(as_list)]
 
 
 class Reading(Section):
     """How a language file is read: the options of `score`."""
 
-    message_column: str = "message"
-    attribute_columns: list[str] | None = None
+    message_column: Names = ["message"]
+    attribute_columns: Names | None = None
     symbols: Literal["auto", "spaces", "characters"] = "auto"
     symbol_separator: Separator | None = None
     attribute_separator: Separator | None = None
     where: dict[str, str] = {}
-    by: str | None = None
+    by: Names = []
+    pool: bool = False
+    categorical: Names = []
+    missing: Names | None = None
     encoding: str | None = None
     eos: str | None = None
     pad: str | None = None
@@ -27,6 +31,7 @@ class Reading(Section):
 class FileSource(Reading):
     use: Literal["file"]
     path: Axis[str]
+    rename: dict[str, str] = {}  # from this file's name for an attribute to the other files'
 
 
 class ResultsSource(Section):

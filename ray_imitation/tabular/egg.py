@@ -13,18 +13,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ray_imitation.errors import InputError, suggestion
-from ray_imitation.metrics.meanings import attribute_columns
-from ray_imitation.metrics.rows import is_one_hot
-from ray_imitation.tabular.sheet import MAX_COLUMNS, MAX_ROWS, Sheet
+from ray_imitation.metrics.codes import Codes, Floats, is_one_hot
+from ray_imitation.metrics.meanings import one_hot_blocks
+from ray_imitation.metrics.reading import ReadingError
+from ray_imitation.tabular.sheet import MAX_COLUMNS, MAX_ROWS, Sheet, locating
 
 MAX_BYTES = 2_000_000_000
 MAX_NUMBERS = 100_000_000
-
-Numbers = NDArray[np.float64]
-Integers = NDArray[np.int64]
 
 
 class _Interaction:
@@ -44,19 +41,14 @@ def is_saved_by_torch(path: Path) -> bool:
 def read_interaction(path: Path, meaning_fields: Sequence[str] | None) -> Sheet:
     """Columns attribute_1, ... and message. A line is a row of the tensors, counted from 1."""
     fields, notices = _load(path), list[str]()
-    try:
-        objects = [
-            column
-            for name in meaning_fields or ["sender_input"]
-            for column in _attributes(_numbers(fields, name.strip()), name, notices)
-        ]
+    names = ",".join(meaning_fields or ["sender_input"]).replace(" ", "").split(",")
+    with locating(path, lines=()):
+        objects = [each for name in names for each in _attributes(_numbers(fields, name), name)]
         symbols = _symbols(_numbers(fields, "message"), notices)
         lengths = _numbers(fields, "message_length") if "message_length" in fields else None
         if any(len(column) != len(symbols) for column in objects):
-            raise InputError(f"there are {len(objects[0]):,} objects, {len(symbols):,} messages.")
-        messages = _ended(symbols, lengths, notices)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+            raise ReadingError(f"there are {len(objects[0]):,} objects, {len(symbols):,} messages.")
+    messages = _ended(symbols, lengths, notices)
     header = (*(f"attribute_{at + 1}" for at in range(len(objects))), "message")
     meanings = np.stack(objects, axis=1).tolist()
     rows = [[*map(str, row), str(said)] for row, said in zip(meanings, messages, strict=True)]
@@ -98,42 +90,39 @@ def _unpacked_bytes(path: Path) -> int:
         return sum(member.file_size for member in archive.infolist())
 
 
-def _numbers(fields: dict[str, object], name: str) -> Numbers:
+def _numbers(fields: dict[str, object], name: str) -> Floats:
     import torch
 
     if not isinstance(tensor := fields.get(name), torch.Tensor):
         advice = "EGG saves what its LoggingStrategy keeps."
-        raise InputError(f"there is no tensor '{name}'. {advice} {suggestion(name, fields)}")
+        raise ReadingError(f"there is no tensor '{name}'. {advice} {suggestion(name, fields)}")
     if not tensor.ndim or len(tensor) > MAX_ROWS or not 0 < tensor.numel() <= MAX_NUMBERS:
         limits = f"1 to {MAX_ROWS:,} rows and at most {MAX_NUMBERS:,} numbers"
-        raise InputError(f"'{name}' has the shape {list(tensor.shape)}, and may have {limits}.")
+        raise ReadingError(f"'{name}' has the shape {list(tensor.shape)}, and may have {limits}.")
     numbers = tensor.detach().to_dense().double().numpy()
     if not np.isfinite(numbers).all():
-        raise InputError(f"'{name}' holds NaN or infinity.")
+        raise ReadingError(f"'{name}' holds NaN or infinity.")
     return numbers
 
 
-def _attributes(numbers: Numbers, name: str, notices: list[str]) -> list[Integers]:
+def _attributes(numbers: Floats, name: str) -> list[Codes]:
     table = numbers.reshape(len(numbers), -1)
     nested = numbers.ndim > 2 and not (numbers.ndim == 3 and is_one_hot(numbers))
-    if nested or table.shape[1] > 10 * MAX_COLUMNS or (table % 1).any():
-        raise InputError(
+    if nested or table.shape[1] > MAX_COLUMNS or (table % 1).any():
+        raise ReadingError(
             f"'{name}', of shape {list(numbers.shape)}, is not a row of whole numbers or one-hots "
-            "for each object. Name a field that is, such as labels, with --attributes."
+            "for each object.",
+            {"another field describes the objects": {"attribute_columns": ["labels"]}},
         )
-    columns = attribute_columns(table.astype(np.int64))
-    if len(columns) == table.shape[1]:
-        return list(table.astype(np.int64).T)
-    notices.append(f"'{name}' holds one-hots, which count as {len(columns)} attribute(s).")
+    blocks = one_hot_blocks(codes := table.astype(np.int64))
     # Where all attributes have as many values, that shows where a value never used belongs.
-    if table.shape[1] % len(columns) == 0:
-        blocks = table.reshape(len(table), len(columns), -1)
-        if is_one_hot(blocks):
-            return list(blocks.argmax(axis=2).T)
-    return [column.astype(np.int64) for column in columns]
+    even = len(blocks) < table.shape[1] and table.shape[1] % len(blocks) == 0
+    if even and is_one_hot(equal_blocks := table.reshape(len(table), len(blocks), -1)):
+        return list(equal_blocks.argmax(axis=2).T)
+    return [codes[:, at].argmax(axis=1) if len(at) > 1 else codes[:, at[0]] for at in blocks]
 
 
-def _symbols(message: Numbers, notices: list[str]) -> Integers:
+def _symbols(message: Floats, notices: list[str]) -> Codes:
     """Objects × positions. Gumbel-softmax gives a distribution over symbols for each position."""
     distributions = message.ndim > 1 and message.shape[-1] > 1 and message.min() >= 0
     if distributions and message.ndim <= 3 and np.allclose(message.sum(axis=-1), 1, atol=1e-2):
@@ -141,11 +130,11 @@ def _symbols(message: Numbers, notices: list[str]) -> Integers:
         notices.append(f"the messages are {kind}; each gives its most likely symbol.")
         message = message.argmax(axis=-1).astype(float)
     if message.ndim > 2 or (message % 1).any():
-        raise InputError("the messages are neither symbols nor distributions over symbols.")
+        raise ReadingError("the messages are neither symbols nor distributions over symbols.")
     return message.reshape(len(message), -1).astype(np.int64)
 
 
-def _ended(symbols: Integers, lengths: Numbers | None, notices: list[str]) -> list[list[int]]:
+def _ended(symbols: Codes, lengths: Floats | None, notices: list[str]) -> list[list[int]]:
     """EGG's recurrent Senders append a 0, and its Receivers read up to the first 0."""
     width = symbols.shape[1]
     appended = width > 1 and not symbols[:, -1].any()

@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 
 from ray_imitation.errors import InputError
 from ray_imitation.metrics.messages import natural_order
-from ray_imitation.tabular.attributes import label_key
-from ray_imitation.tabular.names import ID_NAME, NUMBER, name_key
+from ray_imitation.metrics.reading import NUMBER, label_key, name_key
+from ray_imitation.tabular.columns import ID_NAME
 from ray_imitation.tabular.numbers import holds_only_words, read_numbers
 from ray_imitation.tabular.sheet import Sheet, read_sheet
 

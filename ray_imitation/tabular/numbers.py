@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 
-from ray_imitation.tabular.names import NUMBER
+from ray_imitation.metrics.reading import NUMBER
 from ray_imitation.tabular.sheet import Sheet
 
 _MISSING = {"", "-", "–", "—", "na", "n/a", "n.a.", "#n/a", "nan", "null", "none"}

@@ -1,30 +1,33 @@
-"""The one reader behind languages, score tables and ratings: a file as named columns of text."""
+"""The one reader behind every table: a file as named columns of text."""
 
 import csv
 import io
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 
+import chardet
+
 from ray_imitation.errors import InputError, suggestion
-from ray_imitation.tabular.decoding import read_table_text
-from ray_imitation.tabular.names import NUMBER, name_key
+from ray_imitation.metrics.reading import NUMBER, Options, ReadingError, first_spellings, name_key
 
+MAX_BYTES = 50_000_000
 MAX_ROWS = 500_000
-MAX_COLUMNS = 1_000
+MAX_COLUMNS = 10_000
 
-# The comma comes late because files with the other delimiters may hold decimal commas.
-_DELIMITERS = "\t;,|"
+# Other single-byte encodings cannot be told from Windows-1252 in a short file.
+_ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252 cp932 cp949 gb18030"
 _PREVIEW_ROWS = 60
 _END = "\0"
 _INVISIBLE = re.compile("[\ufeff\u200b\u200e\u200f\x1a]")
-_FORMULA_GUARD = re.compile(r"^'(?=[=+\-@])")
-_SPREADSHEET_ERRORS = {"#N/A", "#NAME?", "#REF!", "#VALUE!", "#DIV/0!", "#NUM!", "#NULL!"}
-_TEXT_FORMULA = re.compile(r'="([^"]*)"')
+# Exports write ="007" to keep the zeros, and '=a so that a spreadsheet runs no formula.
+_GUARDED = re.compile(r"""^="([^"]*)"$|^'(?=[=+\-@])""")
+_SPREADSHEET_ERRORS = {"#NAME?", "#REF!", "#VALUE!", "#DIV/0!", "#NUM!", "#NULL!"}
 
 NumberedRow = tuple[int, list[str]]
 
@@ -42,161 +45,198 @@ class Sheet:
     def has(self, name: str) -> bool:
         return name_key(name) in map(name_key, self.header)
 
-    def only(self, indices: list[int]) -> "Sheet":
-        rows, lines = [self.rows[at] for at in indices], [self.lines[at] for at in indices]
-        return replace(self, rows=rows, lines=lines)
+    def only(self, indices: Iterable[int]) -> "Sheet":
+        kept = list(indices)
+        return replace(self, rows=[self.rows[i] for i in kept], lines=[self.lines[i] for i in kept])
 
-    def position(self, name: str, advice: str = "") -> int:
-        """Where a column is, whatever its letter case."""
-        found = [at for at, other in enumerate(self.header) if name_key(other) == name_key(name)]
-        if not found:
-            known = suggestion(name, filter(None, self.header))
-            raise self.header_error(f"there is no column '{name}'. {known} {advice}".strip())
-        return found[0]
+    def where(self, column: str, value: str) -> "Sheet":
+        cells = self.column(self.position(column))
+        if not (kept := [at for at, cell in enumerate(cells) if name_key(cell) == name_key(value)]):
+            known = suggestion(value, dict.fromkeys(cells))
+            raise self.header_error(f"no row has '{value}' as its '{column}'. {known}")
+        return self.only(kept)
 
-    def filled_column(self, position: int, advice: str = "") -> list[str]:
+    def names(self, given: Iterable[str]) -> list[str]:
+        """Each of `given` is a column's name, or several names with commas between them."""
+        split = ([each] if self.has(each) else each.split(",") for each in given if each)
+        return [name.strip() for names in split for name in names]
+
+    def position(self, name: str, option: str = "") -> int:
+        """Where a column is, whatever its letter case. `option` can give another name."""
+        if not self.has(name):
+            cause = f"there is no column '{name}'. {suggestion(name, filter(None, self.header))}"
+            readings = {"the column has another name": {option: "NAME"}} if option else {}
+            raise self.header_error(cause, readings)
+        return list(map(name_key, self.header)).index(name_key(name))
+
+    def positions(self, given: Iterable[str], option: str = "") -> list[int]:
+        return [self.position(name, option) for name in self.names(given)]
+
+    def column(self, position: int) -> list[str]:
         cells = [row[position] for row in self.rows]
-        if "" in cells:
-            name = self.header[position] or f"number {position + 1}"
-            line = self.lines[cells.index("")]
-            raise self.error(line, f"the cell in column '{name}' is empty. {advice}".strip())
-        for line, cell in zip(self.lines, cells, strict=True):
-            if cell in _SPREADSHEET_ERRORS:
-                raise self.error(line, f"{cell} is a spreadsheet's error, not a value. Mend it.")
+        for cell in _SPREADSHEET_ERRORS.intersection(cells):
+            cause = f"{cell} is a spreadsheet's error, not a value. Correct it."
+            raise self.error(self.lines[cells.index(cell)], cause)
         return cells
 
-    def error(self, line: int, cause: str) -> InputError:
-        return _error(self.path, line, cause)
+    def filled_column(self, position: int, advice: str = "") -> list[str]:
+        if "" in (cells := self.column(position)):
+            cause = f"the cell in column '{self.header[position] or position + 1}' is empty."
+            raise self.error(self.lines[cells.index("")], f"{cause} {advice}".strip())
+        return cells
 
-    def header_error(self, cause: str) -> InputError:
-        return self.error(self.header_line, cause)
+    def labels(self, positions: Sequence[int]) -> list[str]:
+        """A label for each row: its cells in these columns, joined by a slash."""
+        rows = list(
+            zip(*(first_spellings(self.filled_column(at)) for at in positions), strict=True)
+        )
+        labels = ["/".join(row) for row in rows]
+        if len(set(labels)) < len(set(rows)):
+            raise self.header_error("two labels are the same once joined by '/'. Rename one.")
+        return labels or [""] * len(self.rows)
+
+    def error(
+        self, line: int, cause: str, readings: Mapping[str, Options] | None = None
+    ) -> ReadingError:
+        return ReadingError(f"{self.path}, line {line}: {cause}", readings)
+
+    def header_error(
+        self, cause: str, readings: Mapping[str, Options] | None = None
+    ) -> ReadingError:
+        return self.error(self.header_line, cause, readings)
+
+
+@contextmanager
+def locating(path: Path, lines: Sequence[int]) -> Iterator[None]:
+    """Puts the file, and the line of the row at fault, in front of an error."""
+    try:
+        yield
+    except ReadingError as error:
+        place = path if error.row is None else f"{path}, line {lines[error.row]}"
+        raise ReadingError(f"{place}: {error.cause}", error.readings) from None
+
+
+def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:
+    return _decoded(path, max_bytes, None)[0]
+
+
+def _decoded(path: Path, max_bytes: int, encoding: str | None) -> tuple[str, str]:
+    try:
+        with path.open("rb") as file:
+            data = file.read(max_bytes + 1)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}.") from None
+    if len(data) > max_bytes:
+        raise InputError(f"{path}: larger than the limit of {max_bytes / 10**6:g} MB.")
+    known = _ENCODINGS.split()
+    encoding = (
+        encoding or chardet.detect(data, max_bytes=max_bytes, include_encodings=known)["encoding"]
+    )
+    if not encoding:
+        raise InputError(f"{path}: not text. Save it as UTF-8, and a workbook as CSV.")
+    try:
+        return data.decode(encoding), encoding
+    except (LookupError, ValueError) as error:
+        raise InputError(f"{path}: cannot be read as {encoding}: {error}.") from None
 
 
 def read_sheet(
     path: str | Path,
     expected: Sequence[str] = (),
     encoding: str | None = None,
-    header_fault: Callable[[list[str]], str] | None = None,
+    header_optional: bool = False,
 ) -> Sheet:
-    """Read CSV or TSV. The header is the first row with the `expected` names, if one has them.
+    """The header is the first row with the `expected` names, or else the first full row.
 
-    If none has, `header_fault` may say what kind of file the likeliest header shows this to be.
+    With `header_optional`, a table of bare numbers gets the columns attribute_1, attribute_2, ...
     """
-    path, wanted = Path(path), set(map(name_key, expected))
-    text, notices = read_table_text(path, encoding)
+    from clevercsv import Sniffer  # slow to import, and most sweeps read no table
+
+    path = Path(path)
+    text, used = _decoded(path, MAX_BYTES, encoding)
+    plain = encoding or text.isascii() or used.lower().startswith("utf")
+    notices = () if plain else (f"{path}: not valid Unicode, so it is read as {used}.",)
     text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
-    if _END in text:
-        raise InputError(f"{path}: not text in this encoding. Name another with --encoding.")
-    delimiter, header_line = _layout(path, text, wanted)
-    records = (record for record in _records(path, text, delimiter) if record[0] >= header_line)
-    _, header = next(records)
-    width = _filled_width(header)
-    unexpected = width == 1 or not wanted <= set(map(name_key, header))
-    if unexpected and header_fault and (cause := header_fault(header[:width])):
-        raise _error(path, header_line, cause)
-    if len(header) == 1:
-        cause = "found only one column. Separate the columns by commas, semicolons or tabs."
-        raise _error(path, header_line, cause)
-    if width > MAX_COLUMNS:
-        raise _error(path, header_line, f"more than the limit of {MAX_COLUMNS:,} columns.")
-    header = header[:width]
-    _check_distinct(path, header_line, header)
-    rows, lines = [], []
-    for line, cells in records:
-        if len(cells) < width or any(cells[width:]):
-            found = len(cells) if len(cells) < width else _filled_width(cells)
-            raise _error(path, line, _width_cause(found, width, header_line, delimiter))
-        if cells[:width] != header:  # Joined files repeat their header.
-            rows.append(cells[:width])
-            lines.append(line)
-        if len(rows) > MAX_ROWS:
-            raise _error(path, line, f"more than the limit of {MAX_ROWS:,} rows.")
-    if not rows:
-        raise _error(path, header_line, "there are no rows below the header.")
-    used = [at for at, name in enumerate(header) if name or any(row[at] for row in rows)]
-    if len(used) < width:
-        header, rows = [header[at] for at in used], [[row[at] for at in used] for row in rows]
-    return Sheet(path, delimiter, tuple(header), header_line, rows, lines, tuple(notices))
-
-
-def _layout(path: Path, text: str, expected: set[str]) -> tuple[str, int]:
-    """The delimiter, and the line of the header."""
-    previews = {
-        delimiter: list(islice(_records(path, text, delimiter, strict=False), _PREVIEW_ROWS))
-        for delimiter in _DELIMITERS
-    }
-    if not all(previews.values()):
+    if _END in text or text.lstrip().startswith("{"):
+        raise InputError(f"{path}: not a table in {used}. Save it as CSV.")
+    sample = "".join(islice(io.StringIO(text[:50_000], newline=None), _PREVIEW_ROWS))
+    dialect = Sniffer().sniff(sample, delimiters=list("\t;,| "))
+    delimiter = (dialect and dialect.delimiter) or ","
+    records = list(islice(_records(path, text, delimiter), MAX_ROWS + _PREVIEW_ROWS))
+    if not records:
         raise InputError(f"{path}: the file is empty.")
-    for delimiter, preview in previews.items():
-        for line, cells in preview:
-            if expected and len(cells) > 1 and expected <= set(map(name_key, cells)):
-                return delimiter, line
-    for delimiter, preview in previews.items():
-        # Judged from the end, where no title is.
-        body = [cells for _, cells in preview[len(preview) // 2 :]]
-        if 2 * sum(len(cells) > 1 for cells in body) > len(body):
-            width = Counter(map(_filled_width, body)).most_common(1)[0][0]
-            return delimiter, _header_line(preview, max(width, 2))
-    return ",", previews[","][0][0]
+    start = _header_index(records[:_PREVIEW_ROWS], set(map(name_key, expected)))
+    (header_line, header), body = records[start], records[start + 1 :]
+    header = header[: _filled_width(header)]
+    counting = delimiter != " " and header == list(map(str, range(len(header))))  # pandas' names
+    if header_optional and not counting and all(map(NUMBER.fullmatch, header)):
+        header, body = [f"attribute_{at + 1}" for at in range(len(header))], records[start:]
+    body = [record for record in body if record[1][: len(header)] != header]  # in joined files
+    rows, lines = [cells for _, cells in body], [line for line, _ in body]
+    sheet = Sheet(path, delimiter, tuple(header), header_line, rows, lines, notices)
+    _check_shape(sheet)
+    kept = [at for at, name in enumerate(header) if name or any(row[at] for row in rows)]
+    rows = [[row[at] for at in kept] for row in rows]
+    return replace(sheet, header=tuple(header[at] for at in kept), rows=rows)
 
 
-def _header_line(preview: list[NumberedRow], width: int) -> int:
-    """The first row as wide as the table; narrower ones above it are titles."""
-    at = next((at for at, (_, cells) in enumerate(preview) if _filled_width(cells) >= width), 0)
+def _check_shape(sheet: Sheet) -> None:
+    width = len(sheet.header)
+    if width == 1:
+        raise sheet.header_error(
+            "found only one column. A table needs a header and at least two columns, with commas, "
+            "semicolons or tabs between them."
+        )
+    if not 0 < len(sheet.rows) <= MAX_ROWS or width > MAX_COLUMNS:
+        limits = f"1 to {MAX_ROWS:,} rows below its header, and at most {MAX_COLUMNS:,} columns"
+        raise sheet.header_error(f"a table must have {limits}.")
+    for line, row in zip(sheet.lines, sheet.rows, strict=True):
+        if len(row) < width or any(row[width:]):
+            cause = f"found {len(row)} cell(s), but the header has {width}."
+            advice = f"Give each row a cell for each column. Quote cells with {sheet.delimiter!r}."
+            raise sheet.error(line, f"{cause} {advice}")
+    recurring = sum(
+        any(row[at] == name for row in sheet.rows) for at, name in enumerate(sheet.header) if name
+    )
+    twice = [
+        key for key, count in Counter(map(name_key, sheet.header)).items() if key and count > 1
+    ]
+    if recurring > max(1, width / 2) or (twice and all(map(NUMBER.fullmatch, twice))):
+        raise sheet.header_error("this line holds data, so the header is missing. Add one.")
+    if twice:
+        raise sheet.header_error(f"two columns are named '{twice[0]}'. Rename or remove one.")
+
+
+def _header_index(preview: list[NumberedRow], expected: set[str]) -> int:
+    """Narrower rows above the header are titles."""
+    for at, (_, cells) in enumerate(preview):
+        if expected and len(cells) > 1 and expected <= set(map(name_key, cells)):
+            return at
+    widths = [_filled_width(cells) for _, cells in preview]
+    width = Counter(widths[len(widths) // 2 :]).most_common(1)[0][0]
+    at = next(at for at, each in enumerate(widths) if each >= width)
     # A header that lacks a name must not pass for a title, and the first scores for the header.
-    if at and all(cell in ("", "NA") or NUMBER.fullmatch(cell) for cell in preview[at][1][1:]):
-        above_line, above = preview[at - 1]
-        if _filled_width(above) > 1:
-            return above_line
-    return preview[at][0]
+    numbers = all(cell in ("", "NA") or NUMBER.fullmatch(cell) for cell in preview[at][1][1:])
+    return at - 1 if at and numbers and widths[at - 1] > 1 else at
 
 
-def _records(path: Path, text: str, delimiter: str, strict: bool = True) -> Iterator[NumberedRow]:
+def _records(path: Path, text: str, delimiter: str) -> Iterator[NumberedRow]:
     """The rows that hold anything, each with the line on which it starts."""
     # A quotation mark left open swallows every later line, this last one too.
     source = chain(io.StringIO(text, newline=None), ["\n", _END])
-    reader = csv.reader(source, delimiter=delimiter, skipinitialspace=True)
-    line = 1
+    reader, line = csv.reader(source, delimiter=delimiter, skipinitialspace=True), 1
     try:
         for cells in reader:
             if cells == [_END]:
                 return
-            if strict and cells and cells[-1].endswith(_END):
-                raise _error(path, line, 'a quotation mark (") is opened and never closed.')
-            cleaned = [_cleaned(cell) for cell in cells]
-            if any(cleaned):
+            if cells and cells[-1].endswith(_END):
+                raise csv.Error("the file ends inside a cell")
+            if any(cleaned := [_GUARDED.sub(r"\1", cell.strip()).strip() for cell in cells]):
                 yield line, cleaned
             line = reader.line_num + 1
     except csv.Error as error:
-        if strict:
-            raise _error(path, line, f"{error}. Is a quotation mark left open?") from None
-        yield line, [""]
-
-
-def _cleaned(cell: str) -> str:
-    cell = cell.strip()
-    # Exports write ="007" so that a spreadsheet keeps the zeros.
-    if cell.startswith("=") and (match := _TEXT_FORMULA.fullmatch(cell)):
-        return match[1].strip()
-    return _FORMULA_GUARD.sub("", cell) if cell.startswith("'") else cell
+        raise InputError(f"{path}, line {line}: {error}. Is a quotation mark left open?") from None
 
 
 def _filled_width(cells: list[str]) -> int:
     return max((at + 1 for at, cell in enumerate(cells) if cell), default=0)
-
-
-def _check_distinct(path: Path, line: int, header: list[str]) -> None:
-    for key, count in Counter(name_key(name) for name in header if name).items():
-        if count > 1:
-            raise _error(path, line, f"{count} columns are named '{key}'. Rename or remove one.")
-
-
-def _width_cause(found: int, width: int, header_line: int, delimiter: str) -> str:
-    cause = f"found {found} cell(s), but the header on line {header_line} has {width}."
-    if found < width:
-        return f"{cause} Complete the row or remove it."
-    return f"{cause} Name every column, and put quotes around a cell that holds {delimiter!r}."
-
-
-def _error(path: Path, line: int, cause: str) -> InputError:
-    return InputError(f"{path}, line {line}: {cause}")

@@ -1,10 +1,11 @@
+import re
 from itertools import product
 from pathlib import Path
 
 import pytest
 
 from tests.metrics.test_metrics import brute_topsim, normalized
-from tests.tabular.test_reading import document, refusal, run, written
+from tests.tabular.test_reading import document, readings, refusal, run, written
 
 MEASURES = ("topsim", "posdis", "bosdis", "context_independence")
 MEANINGS = list(product(range(4), range(6)))
@@ -38,6 +39,22 @@ def test_emlangkits_languages(shared_data, name, topsim, others):
     assert found[1:3] == pytest.approx(others, abs=0.015)
 
 
+def test_li_and_bowlings_language(shared_data):
+    path = shared_data / "li_bowling_table1.csv"
+    found = [values(path, *options)[0] for options in ([], ["--self-pairs"])]
+    assert found == pytest.approx([0.968, 0.972], abs=5e-4)
+
+
+@pytest.mark.sweep  # draws a figure
+def test_the_heat_map_gives_the_information_in_bits(tmp_path):
+    import matplotlib
+
+    path = language(tmp_path, [f"{b}{a // 2}" for a, b in MEANINGS])
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        document("score", path, "--heat-map", picture := tmp_path / "map.svg")
+    assert re.findall(r">(\d\.\d\d)<", picture.read_text())[:4] == ["0.00", "1.00", "2.58", "0.00"]
+
+
 def test_distances_and_correlation(tmp_path):
     options = ["--message-distance", "normalized_levenshtein", "--correlation", "pearson"]
     expected = brute_topsim(MEANINGS, MESSAGES, right=normalized, kind="pearson")
@@ -45,12 +62,11 @@ def test_distances_and_correlation(tmp_path):
 
 
 @pytest.mark.parametrize(("flag", "tail"), [("--eos", "0310"), ("--pad", "0000")])
-def test_a_mark_is_noticed_and_can_be_named(tmp_path, flag, tail):
+def test_an_end_or_padding_symbol_must_be_named(tmp_path, flag, tail):
     expected = values(language(tmp_path))
     path = language(tmp_path, [(message + tail)[:4] + "0" for message in MESSAGES])
-    assert "'0' looks like an end or padding symbol" in run("score", path).stderr
-    assert values(path, flag, "0") == expected
-    assert "changes nothing" in run("score", path, flag, "x").stderr
+    mark, ordinary = (values(*command[1:]) for command in readings("score", path))
+    assert values(path, flag, "0") == mark == expected != ordinary
 
 
 def test_one_hot_columns(tmp_path):
@@ -58,19 +74,20 @@ def test_one_hot_columns(tmp_path):
     bits = [[int(at in (a, 4 + b)) for at in range(10)] for a, b in MEANINGS]
     path = language(tmp_path, meanings=bits, header=[*"abcdefghij", "message"])
     assert values(path) == expected
-    assert "count as 2 attribute" in run("score", path).stderr
+    assert "attributes: a..d, e..j" in run("score", path).stdout
 
 
 def test_options_name_the_columns(tmp_path):
     expected = values(language(tmp_path))
     meanings = [(f"photo {at}", *meaning) for at, meaning in enumerate(MEANINGS)]
     path = language(tmp_path, meanings=meanings, header=["photo", "a", "b", "word"])
-    assert "'photo' differs in every row" in refusal("score", path, "--message-column", "word")
+    assert "'photo' may not be attributes" in refusal("score", path, "--message-column", "word")
     assert values(path, "--message-column", "word", "--attributes", "a, b") == expected
 
 
 def test_an_undefined_value_is_null_with_its_reason(tmp_path):
-    arguments = ["score", language(tmp_path), "--attributes", "a"]
+    arguments = ["score", language(tmp_path), "--attributes", "a", "--pool"]
+    arguments += ["--meaning-distance", "hamming"]
     found = document(*arguments)
     assert found["posdis"] is None
     assert "only one" in found["undefined"]["posdis"]
@@ -89,8 +106,9 @@ def test_a_sample_is_stated(tmp_path):
         (["--where", "a=9"], "no row has '9'"),
         (["--attributes", "a,c"], "no column 'c'"),
         (["--attributes", "a,a"], "named twice"),
-        (["--pad", "3"], "line 4: the message has the padding symbol between"),
-        (["--meaning-distance", "cosine"], "NaN or infinite"),
+        (["--pad", "3"], "line 4: the padding symbol stands between"),
+        (["--numeric", "c"], "no attribute 'c'"),
+        (["--heat-map", "map.txt"], ".png"),
     ],
 )
 def test_bad_options(tmp_path, options, cause):

@@ -54,6 +54,26 @@ def test_cells_are_matched_by_name(original, tmp_path):
     assert len(document("compare", original, other, "--threshold", 0.5)["large_differences"]) == 4
 
 
+def test_cv_star_by_hand(tmp_path):
+    """For 4 and 5: s = 0.7071, s / c4 = 0.8862, which is 19.694% of 4.5; times 1 + 1/8."""
+    one = written(tmp_path / "one.csv", "system,x\na,4\nb,3\nc,1\n")
+    other = written(tmp_path / "other.csv", "system,x\na,5\nb,3\nc,1\n")
+    found = document("compare", one, other)
+    assert found["cv_star_cells"]["a"]["x"] == pytest.approx(22.156, abs=1e-3)
+    assert found["cv_star"] == pytest.approx(22.156 / 3, abs=1e-3)
+    shifted = document("compare", one, other, "--lowest", 1)
+    assert shifted["cv_star"] == pytest.approx(found["cv_star"] * 4.5 / 3.5)
+    assert "below the lowest" in refusal("compare", one, other, "--lowest", 2)
+
+
+@pytest.mark.parametrize(
+    ("row", "n"), [("Total,10,11.2", 8), ("Mean,2.5,2.8", 8), ("Mean,1,1", 10)]
+)
+def test_a_row_that_sums_up_the_others_is_left_out(tmp_path, row, n):
+    path = written(tmp_path / "scores.csv", f"{ORIGINAL}{row}\n")
+    assert document("compare", path, path)["overall"]["n"] == n
+
+
 def test_what_does_not_match_is_reported(original, tmp_path):
     other = written(tmp_path / "other.csv", "system,x,z,note\na,1,1,ok\nb,,1,\nc,3,1,\ne,4,1,\n")
     told = run("compare", original, other).stderr

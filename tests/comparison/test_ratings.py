@@ -55,7 +55,7 @@ def test_assign_refuses(items, tmp_path):
     assert "need 220 items" in refusal(*command, "--raters", 22)
     assert "cannot be shown" in refusal(*command, "--show", "system")
     assert "name of its own" in refusal(*command, "--criterion", "x", "--criterion", "X")
-    assert "not an empty folder" in refusal(*command, "--out", tmp_path)
+    assert "not an empty folder" in refusal(*command[:-1], tmp_path)
     assert not (tmp_path / "study").exists()
 
 
@@ -93,11 +93,10 @@ def test_means_and_counts(tmp_path):
 
 
 def test_options_name_the_columns(tmp_path):
-    path = written(tmp_path / "ratings.csv", "a,b,c,d,e\nann,1,A,x,3\nann,2,A.,x,4\n")
+    path = written(tmp_path / "ratings.csv", "a,b,c,d,e\nann,1,A,x,3\nann,2,B,x,4\n")
     names = zip(HEADER.strip().split(","), "abcde", strict=True)
     command = ["ratings", "summarize", path, *(f"--{name}-column={to}" for name, to in names)]
-    assert document(*command)["means"] == {"A": {"x": 3}, "A.": {"x": 4}}
-    assert "'A' and 'A.'" in run(*command).stderr
+    assert document(*command)["means"] == {"A": {"x": 3}, "B": {"x": 4}}
 
 
 def test_careless_raters_are_flagged_and_stay_until_excluded(tmp_path):
@@ -126,6 +125,7 @@ def test_careless_raters_are_flagged_and_stay_until_excluded(tmp_path):
         ("ann,1,A,x,good\n", "'good' in column 'score' is not a number"),
         ("ann,1,A,x,3\nAnn,1,A,x,4\n", "line 3: 'ann' has already rated item '1'"),
         ("ann,1,,x,3\n", "column 'system' is empty"),
+        ("ann,1,A,x,3\nann,2,A.,x,3\n", "line 3: 'A.' may be the system 'A'"),
         ("ann,1,A,x,\n", "no row has a score"),
     ],
 )

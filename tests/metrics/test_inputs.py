@@ -60,6 +60,11 @@ def test_forms_of_messages(form):
     assert measured(messages=MESSAGE_FORMS[form]) == pytest.approx(measured())
 
 
+def test_many_numbered_values_are_categories():
+    meanings = np.random.default_rng(0).integers(100, size=(300, 2))
+    assert topsim(meanings, meanings, message_distance="hamming") == pytest.approx(1)
+
+
 def test_tensors():
     import torch
 
@@ -105,7 +110,7 @@ def test_padding_is_stripped_from_either_end():
 @pytest.mark.parametrize("meanings", [[0, 0, 1, 1], [[0], [0], [1], [1]], ["x", "x", "y", "y"]])
 def test_a_single_attribute(meanings):
     messages = ["a", "a", "b", "b"]
-    assert topsim(meanings, messages) == pytest.approx(1)
+    assert topsim(meanings, messages, meaning_distance="hamming") == pytest.approx(1)
     assert context_independence(meanings, messages) == pytest.approx(1)
     for measure in (posdis, bosdis):
         with pytest.warns(UndefinedMeasureWarning, match="only one"):
@@ -133,10 +138,10 @@ def test_undefined_values_are_nan_with_a_reason(measure, meanings, messages, rea
     ("meanings", "messages", "cause"),
     [
         (MEANINGS, MESSAGES[:-1], "24 meanings but 23 messages"),
-        ([[1, 2], [1], [2, 2]], ["a", "b", "c"], r"meanings\[1\] has 1 attributes"),
-        ([[1, 2], [1, None], [2, 2]], ["a", "b", "c"], "missing value"),
-        (MEANINGS[:3], ["a", np.nan, "c"], r"messages\[1\] is nan"),
-        (RANDOM.normal(size=(24, 2)), MESSAGES, "continuous"),
+        ([[1, 2], [1], [2, 2]], ["a", "b", "c"], "the same attributes"),
+        ([[1, 2], [1, None], [2, 2]], ["a", "b", "c"], "Row 1: .* missing"),
+        (MEANINGS[:3], ["a", [1, 2], "c"], "only strings, or only rows"),
+        (RANDOM.normal(size=(24, 2)), MESSAGES, "may be quantities"),
         (MEANINGS, RANDOM.random((24, 4)), "argmax"),
         (MEANINGS, RANDOM.random((24, 4, 5)), "argmax"),
         (MEANINGS[:3], ["1 2", "2 1", "12"], "unclear what a symbol is"),

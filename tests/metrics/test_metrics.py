@@ -128,6 +128,17 @@ def test_vector_distances(name):
     assert topsim(meanings, messages, meaning_distance=name) == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("kind", ["spearman", "pearson"])
+@pytest.mark.parametrize("left", [None, mismatches])
+def test_self_pairs_take_all_ordered_pairs(left, kind):
+    messages = np.random.default_rng(0).integers(3, size=(20, 3))
+    rows = list(zip(GRID[::3][:20], messages, strict=True))
+    pairs = [(mismatches(a, b), edit_distance(m, n)) for (a, m), (b, n) in product(rows, rows)]
+    expected = getattr(stats, f"{kind}r")(*zip(*pairs, strict=True)).statistic
+    options = {"meaning_distance": left, "correlation": kind, "self_pairs": True}
+    assert topsim(GRID[::3][:20], messages, **options) == pytest.approx(expected)
+
+
 def test_an_experts_language():
     with (Path(__file__).parents[1] / "data" / "expert_language.csv").open() as file:
         rows = list(csv.reader(file))[1:]

@@ -4,6 +4,7 @@ import os
 import sys
 from dataclasses import make_dataclass
 from itertools import product
+from pathlib import Path
 from types import ModuleType
 
 import pytest
@@ -11,8 +12,8 @@ import torch
 from torch.nn.functional import one_hot
 
 from ray_imitation.tabular.world import read_world
+from tests.game.test_language_files import imported
 from tests.metrics.test_metrics import brute_topsim
-from tests.planning.test_language_files import imported
 from tests.tabular.test_reading import document, read_language, refusal, run
 
 FIELDS = "sender_input receiver_input labels aux_input message receiver_output message_length aux"
@@ -71,8 +72,19 @@ def path(tmp_path):
 )
 def test_every_form_gives_the_language(path, fields):
     language = read_language(saved(path, **fields))
-    assert [list(map(int, row)) for row in language.meanings] == OBJECTS.tolist()
+    assert [list(map(int, row)) for row in language.meanings.labels.values()] == OBJECTS.T.tolist()
     assert [list(map(int, row)) for row in language.messages] == SPOKEN
+
+
+@pytest.mark.parametrize(
+    ("game", "expected"),
+    [("reinforce", [0.3617, 0.7491, 0.6850]), ("gumbel", [0.3255, 0.7717, 0.5812])],
+)
+def test_files_that_egg_wrote(game, expected):
+    """For `reinforce` these are EGG's own values. For `gumbel`, EGG reads past the end symbol."""
+    found = document("score", Path(__file__).parents[1] / "data" / f"egg_{game}.interaction")
+    values = [found[name] for name in ("topsim", "posdis", "bosdis")]
+    assert values == pytest.approx(expected, abs=5e-5)
 
 
 def test_score(path):
@@ -81,7 +93,7 @@ def test_score(path):
     assert "symbol 0 ends a message" in run("score", path).stderr
     assert "as categories" in refusal("score", path, "--meaning-distance", "cosine")
     saved(path, sender_input=torch.rand(64, 8), labels=OBJECTS)
-    assert "such as labels, with --attributes" in refusal("score", path)
+    assert "--attributes labels" in refusal("score", path)
     assert document("score", path, "--attributes", "labels") == found
 
 

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import shlex
 from itertools import product
 
 import pytest
@@ -10,9 +11,9 @@ from click.testing import CliRunner
 
 from ray_imitation import InputError
 from ray_imitation.cli import group
-from ray_imitation.tabular.decoding import MAX_BYTES
+from ray_imitation.comparison.scores import ScoreOptions, read_scores
 from ray_imitation.tabular.language import LanguageOptions, read_languages
-from ray_imitation.tabular.scores import read_scores
+from ray_imitation.tabular.sheet import MAX_BYTES
 
 LANGUAGE = [["colour", "size", "message"]] + [
     [colour, size, f"0{at}{size}{at * size % 3}"]
@@ -51,6 +52,16 @@ def refusal(*arguments):
     result = run(*arguments)
     assert (result.exit_code, result.stdout) == (2, "")
     return result.stderr
+
+
+def readings(*arguments):
+    """The arguments of each command that a refusal prints."""
+    lines = [line for line in refusal(*arguments).splitlines() if line.startswith("    ray-")]
+    return [shlex.split(line)[1:] for line in lines]
+
+
+def scores_of(path):
+    return read_scores(path, ScoreOptions(), [])
 
 
 def saved(rows, encoding="utf-8", **dialect):
@@ -119,7 +130,8 @@ def test_a_variant_gives_the_clean_files_result(tmp_path, rows, variant):
         (["10 2", "10", "2  10"], ["10 2", "10", "2 10"]),
         (["[10, 2]", "tensor([1, 2])", "(3, 4)"], ["10 2", "1 2", "3 4"]),
         (["1, 2", "2, 1", "1"], ["1 2", "2 1", "1"]),
-        (["NA", "na", "Na"], ["N A", "n a", "N a"]),
+        (["ka", "na", "Na"], ["k a", "n a", "N a"]),
+        (["ɛ̃a", "कि", "👍🏽x"], ["ɛ̃ a", "कि", "👍🏽 x"]),
     ],
 )
 def test_messages_stay_text(tmp_path, cells, messages):
@@ -127,21 +139,24 @@ def test_messages_stay_text(tmp_path, cells, messages):
     assert read_language(path).messages == [tuple(message.split()) for message in messages]
 
 
-@pytest.mark.parametrize(
-    ("cells", "values", "told"),
-    [
-        (["Red", "red", "blue"], 2, "'red' count as 'Red'"),
-        (["1", "1.0", "\uff11", "2"], 2, "count as '1'"),
-        (["red", "red.", "blue"], 3, "'red' and 'red.'"),
-        (["red", "n/a", "blue"], 3, "'n/a' may be missing"),
-        (["1", "2", "1", "2", "about 2"], 3, "line 6"),
-    ],
-)
-def test_doubtful_labels_get_a_notice(tmp_path, cells, values, told):
+@pytest.mark.parametrize("cells", [["Red", "red", "blue"], ["1", "1.0", "\uff11", "2"], ["A", "a"]])
+def test_spellings_of_one_value(tmp_path, cells):
     rows = [["colour", "message"], *([cell, "ab"] for cell in cells)]
     language = read_language(written(tmp_path / "language.csv", rows))
-    assert len(set(language.meanings)) == values
-    assert told in " ".join(language.notices)
+    assert len(set(language.meanings.labels["colour"])) == 2
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "shift_jis", "gbk"])
+def test_a_character_is_one_symbol_in_other_encodings(tmp_path, encoding):
+    words = {
+        "cp1252": "éa éü ét ka kü kt ma mü mt",
+        "shift_jis": "かき まき かく",
+        "gbk": "大小 多少 大少",
+    }[encoding]
+    (path := tmp_path / "a.csv").write_bytes(
+        saved([["a", "message"], *enumerate(words.split())], encoding)
+    )
+    assert read_language(path).messages == list(map(tuple, words.split()))
 
 
 @pytest.mark.parametrize(
@@ -150,20 +165,21 @@ def test_doubtful_labels_get_a_notice(tmp_path, cells, values, told):
         (b"", "is empty"),
         (b"PK\x03\x04\x14\x00", "workbook"),
         (b"\x81\x8d\x00\x90", "not text"),
-        (b"a,message\n", "no rows"),
+        (b"a,message\n", "rows below its header"),
         (b"message\nab\n", "only one column"),
         (b"a,mesage\n1,ab\n", "Did you mean 'mesage'"),
-        (b"a,A,message\n1,1,ab\n", "2 columns are named 'a'"),
+        (b"a,A,message\n1,1,ab\n", "two columns are named 'a'"),
         (b"a,message\n1,ab\n2\n", "line 3: found 1 cell"),
         (b"a,message\n1,ab\n2,a,b\n", "line 3: found 3 cell"),
-        (b'a,message\n1,"ab\n2,ba\n', "line 2: a quotation mark"),
-        (b"a,message\n1,ab\n,ba\n", "line 3: the cell in column 'a' is empty"),
+        (b'a,message\n1,"ab\n2,ba\n', "line 2: .*quotation mark"),
+        (b"a,b,message\n1,1,ab\n,2,ba\n", "line 3: '' in column 'a' may be a value, or be missing"),
+        (b"red,box,ka\nred,cup,ke\nblue,box,ma\n", "the header is missing"),
         (b"a,message\n1,ab\n2,#NAME?\n", "line 3: #NAME. is a spreadsheet's error"),
         (b"a,message\n1,4.47E+09\n", "into the number"),
         (b"a,message\n1,1 2\n2,21\n", "unclear what a symbol is"),
         (b"a,message\n1,1-2\n2,10-1\n", "symbol or a separator"),
         (b"a,message\n1,[1 2]\n2,[2 1]\n3,1 1\n", "line 4: .* not a list"),
-        (b"a," * 1001 + b"message\n", "1,000 columns"),
+        (b"a," * 10001 + b"message\n", "10,000 columns"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -193,8 +209,7 @@ def test_a_file_past_the_limit_is_refused(tmp_path):
     ],
 )
 def test_numbers(tmp_path, text, values):
-    frame, _ = read_scores(written(tmp_path / "scores.csv", text))
-    assert frame.to_numpy().ravel().tolist() == values
+    assert scores_of(written(tmp_path / "scores.csv", text)).to_numpy().ravel().tolist() == values
 
 
 @pytest.mark.parametrize(
@@ -205,11 +220,11 @@ def test_numbers(tmp_path, text, values):
         ("s,x\na,1.234\nb,1.234.567\n", "could be 1234 or 1.234"),
         ("s,x\na,0.66*\nb,0.7*\n", "'0.66\\*' in column 'x' is not a number"),
         ("s,x\na,1\nb,inf\n", "line 3: .*not a number"),
-        ("s,x\na,1\nA,2\n", "also on line 2"),
-        ("x,y\na,1,2\nb,3,4\nc,5,6\n", "header on line 1 has 2"),
-        ("x,y,s\n1,2,a\n3,4,b\n", "row names first"),
+        ("s,x\na,1\nA,2\n", "line 3: an earlier row has the same name"),
+        ("x,y\na,1,2\nb,3,4\nc,5,6\n", "the header has 2"),
+        ("x,y\n1,2\n3,4\n", "no column of words names the rows"),
     ],
 )
 def test_a_bad_score_table_names_its_cause(tmp_path, text, cause):
     with pytest.raises(InputError, match=cause):
-        read_scores(written(tmp_path / "scores.csv", text))
+        scores_of(written(tmp_path / "scores.csv", text))

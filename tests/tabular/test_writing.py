@@ -7,8 +7,8 @@ import re
 import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
+from ray_imitation.comparison.scores import ScoreOptions, read_scores
 
-from ray_imitation.tabular.scores import read_scores
 from ray_imitation.tabular.writing import escape_latex, to_markdown, write_csv, write_table
 
 FORMULAS = ["=1+1", "+A1", "-A1", "@SUM(A1)", " =1", "\t=1", "a;=1", "a\t=1"]
@@ -25,7 +25,7 @@ def test_no_csv_cell_is_a_formula(tmp_path, delimiter):
 def test_a_written_csv_reads_back(tmp_path):
     frame = pd.DataFrame({"@x": [-1 / 3, None, 2]}, index=["=a", "-b", 'c, "d"'])
     write_csv(frame.reset_index(), path := tmp_path / "table.csv")
-    pd.testing.assert_frame_equal(read_scores(path)[0], frame, check_exact=True)
+    pd.testing.assert_frame_equal(read_scores(path, ScoreOptions(), []), frame, check_exact=True)
 
 
 @pytest.mark.parametrize(

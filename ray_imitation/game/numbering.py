@@ -1,6 +1,6 @@
 """The numbers that the symbols, attributes and values of a set's language files get.
 
-Imitators' ids depend on these numbers, so tests/planning/test_language_files.py pins some.
+Imitators' ids depend on these numbers, so tests/game/test_language_files.py pins some.
 """
 
 from collections.abc import Collection, Sequence
@@ -8,10 +8,8 @@ from dataclasses import replace
 
 from ray_imitation.errors import InputError
 from ray_imitation.metrics.messages import natural_order
-from ray_imitation.tabular.attributes import label_key
+from ray_imitation.metrics.reading import NUMBER, label_key, listed, name_key
 from ray_imitation.tabular.language import LanguageTable
-from ray_imitation.tabular.names import listed, name_key
-from ray_imitation.tabular.world import FileWorld
 
 Numbering = dict[str, int]
 
@@ -42,71 +40,64 @@ def symbol_numberings(
     return [own if alphabet <= kept else shared for alphabet in alphabets]
 
 
-def aligned_attributes(
-    tables: Sequence[LanguageTable], names: Sequence[str] | None, notices: list[str]
-) -> list[LanguageTable]:
-    """The tables with their attributes in the order of `names`, or else of the first table's."""
-    orders: dict[frozenset[str], list[str]] = {}
-    aligned = []
-    for table in tables:
-        keys = list(map(name_key, table.attributes))
-        # The columns of a report's languages, and of EGG's, are named by their place.
-        by_place = [f"attribute_{at + 1}" for at in range(len(keys))]
-        own_order = by_place if set(keys) == set(by_place) else keys
-        names = names or [table.attributes[keys.index(key)] for key in own_order]
-        wanted = list(map(name_key, names))
-        unmatched = (key for key in own_order if key not in wanted)
-        matched = [key if key in keys else next(unmatched) for key in wanted]
-        told = frozenset(keys) in orders
-        order = [keys.index(key) for key in orders.setdefault(frozenset(keys), matched)]
-        attributes = tuple(table.attributes[at] for at in order)
-        pairs = zip(attributes, names, strict=True)
-        renamed = {ours: name for ours, name in pairs if name_key(ours) != name_key(name)}
-        if renamed and not told:
-            notices.append(
-                f"{table.title}, and any file with its columns: attributes with other names are "
-                f"matched by position: {_pairs(renamed)}. Name them alike to match them by name."
-            )
-        meanings = [tuple(meaning[at] for at in order) for meaning in table.meanings]
-        aligned.append(replace(table, attributes=attributes, meanings=meanings))
-    return aligned
+def is_unnamed(attributes: Collection[str]) -> bool:
+    """EGG's files, and the languages that a report writes in numbers, only count their columns."""
+    return {*map(name_key, attributes)} == {f"attribute_{at + 1}" for at in range(len(attributes))}
+
+
+def aligned_attributes(table: LanguageTable, names: Sequence[str], whose: str) -> LanguageTable:
+    """The table with its attributes in the order of `names`, which are those of `whose`."""
+    own, wanted = {name_key(name): name for name in table.attributes}, list(map(name_key, names))
+    if is_unnamed(own):
+        wanted = [f"attribute_{at + 1}" for at in range(len(own))]
+    if ours := [name for key, name in own.items() if key not in wanted]:
+        theirs = [name for name in names if name_key(name) not in own]
+        raise InputError(
+            f"{table.title} has the attributes {listed(ours)}, where {whose} has {listed(theirs)}. "
+            f"Say which is which with `rename: {{{ours[0]}: NAME}}` in this file's source."
+        )
+    labels = {own[key]: table.meanings.labels[own[key]] for key in wanted}
+    return replace(table, meanings=replace(table.meanings, labels=labels))
 
 
 def value_numberings(
-    tables: Sequence[LanguageTable], values: int, notices: list[str]
+    tables: Sequence[LanguageTable], sizes: Sequence[int], notices: list[str]
 ) -> list[list[Numbering]]:
-    """For each table and attribute, in a world that is drawn and holds its value 0 out."""
+    """For each table and attribute, in a world whose values have no labels."""
     numberings: list[list[Numbering]] = [[] for _ in tables]
-    for at in range(len(tables[0].attributes)):
+    for at, values in enumerate(sizes):
         columns = [_labels(table, at) for table in tables]
         spelling = {key: label for column in reversed(columns) for label, key in column.items()}
         sets = dict.fromkeys(frozenset(column.values()) for column in columns)
-        first: Numbering = {}
+        first: tuple[Numbering, str] | None = None
         for table, column, numbering in zip(tables, columns, numberings, strict=True):
             place = f"{table.title}: '{table.attributes[at]}'"
             if len(column) > values:
-                raise InputError(f"{place} has {len(column)} values, and world.values is {values}")
+                raise InputError(f"{place} has {len(column)} values, and the world has {values}")
             # A file may lack a value that another has, such as the held-out one.
             wider = [keys for keys in sets if keys >= {*column.values()} and len(keys) <= values]
             codes = _value_codes({key: spelling[key] for key in max(wider, key=len)}, values)
-            first = first or codes
-            _check_agreement(codes, first, place, tables[0].title, notices)
+            if not is_unnamed(table.attributes):
+                first = first or (codes, table.title)
+                _check_agreement(codes, *first, place, notices)
             numbering.append({label: codes[key] for label, key in column.items()})
     return numberings
 
 
-def world_numberings(table: LanguageTable, world: FileWorld, notices: list[str]) -> list[Numbering]:
-    """For each attribute, in a world from a file. A value that the world lacks has no number."""
+def world_numberings(
+    table: LanguageTable, values: Sequence[Sequence[str]], notices: list[str]
+) -> list[Numbering]:
+    """For each attribute, in a world with labelled values. Any other value has no number."""
     numberings = []
-    for at, labels in enumerate(world.labels):
+    for at, labels in enumerate(values):
         column, place = _labels(table, at), f"{table.title}: '{table.attributes[at]}'"
         keys, codes = set(column.values()), {label_key(label): n for n, label in enumerate(labels)}
         numbers = {str(code): code for code in codes.values()}
-        if keys == numbers.keys() and name_key(table.attributes[at]) == f"attribute_{at + 1}":
+        if is_unnamed(table.attributes) and keys == numbers.keys():
             codes = numbers  # A report's languages hold the codes.
         elif len(keys) == len(codes):
             own = {key: code for code, key in enumerate(sorted(keys, key=natural_order))}
-            _check_agreement(own, codes, place, "world.from_file", notices)
+            _check_agreement(own, codes, "the world", place, notices)
             codes = own
         if lacking := [label for label in labels if label_key(label) in codes.keys() - keys]:
             raise InputError(f"{place} lacks the world's values {listed(lacking)}")
@@ -116,7 +107,8 @@ def world_numberings(table: LanguageTable, world: FileWorld, notices: list[str])
 
 def _labels(table: LanguageTable, attribute: int) -> dict[str, str]:
     """Each label of an attribute, with its key."""
-    return {label: label_key(label) for label in {meaning[attribute] for meaning in table.meanings}}
+    column = table.meanings.labels[table.attributes[attribute]]
+    return {label: label_key(label) for label in {*column}}
 
 
 def _value_codes(spelling: dict[str, str], values: int) -> Numbering:
@@ -129,19 +121,20 @@ def _value_codes(spelling: dict[str, str], values: int) -> Numbering:
 
 
 def _check_agreement(
-    codes: Numbering, theirs: Numbering, place: str, other: str, notices: list[str]
+    codes: Numbering, theirs: Numbering, other: str, place: str, notices: list[str]
 ) -> None:
-    """Other names for the values, or counting from 1 and not 0, leave only their order to go by."""
+    """Values must have the same labels, or be numbers that one of the files counts from 0 or 1."""
     named = {code: key for key, code in theirs.items()}
     differing = {key: named[code] for key, code in codes.items() if named.get(code, key) != key}
-    if differing.keys() & theirs.keys() and not (_counts(codes) or _counts(theirs)):
+    numbers = all(map(NUMBER.fullmatch, [*codes, *theirs]))
+    if differing and not (numbers and (_counts(codes) or _counts(theirs))):
         raise InputError(
             f"{place} has the values {listed(codes)}, and {other} has {listed(theirs)}. "
             "Give them the same values."
         )
     if differing:
         notices.append(
-            f"{place} has other values than {other}, so they are matched in sorted order: "
+            f"{place} numbers its values differently from {other}, so they are matched in order: "
             f"{_pairs(differing)}."
         )
 

@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 
 from ray_imitation import InputError
+from ray_imitation.game.language_files import read_language_files
 from ray_imitation.planning.expert_sources import import_experts
-from ray_imitation.planning.language_files import labels_of
 from ray_imitation.spec.grid import load_sweep
-from ray_imitation.tabular.world import read_for_sweep, read_world
+from ray_imitation.tabular.world import read_world
 
 CASES = Path(__file__).parents[1] / "data" / "cases"
 DIGITS = pd.read_csv(CASES / "06_digits" / "one.csv")
@@ -27,11 +27,17 @@ UNEQUAL = pd.DataFrame(
 )
 
 
-def imported(paths, notices=None, options=None, **sections):
+def expert_set_of(paths, options=None, **sections):
     paths = list(map(str, paths)) if isinstance(paths, list) else str(paths)
     source = {"use": "file", "path": paths, **(options or {})}
-    sweep = load_sweep({"extends": "smoke", "experts": {"sources": source}, **sections})
-    return import_experts(sweep.expert_sets[0], [] if notices is None else notices)
+    return load_sweep({"extends": "smoke", "experts": {"sources": source}, **sections}).expert_sets[
+        0
+    ]
+
+
+def imported(paths, notices=None, options=None, **sections):
+    expert_set = expert_set_of(paths, options, **sections)
+    return import_experts(expert_set, [] if notices is None else notices)[0]
 
 
 @pytest.fixture
@@ -46,7 +52,7 @@ def saved(tmp_path):
 
 
 def of_case(name):
-    return import_experts(load_sweep(CASES / f"{name}.yaml").expert_sets[0], [])
+    return import_experts(load_sweep(CASES / f"{name}.yaml").expert_sets[0], [])[0]
 
 
 def shared_messages(experts):
@@ -67,15 +73,12 @@ def test_files_that_were_read_rightly_keep_their_released_ids(saved):
         "c5224dd95e8cb475",
     ]
     letters, notices = CASES / "06_letters" / "one.csv", []
-    words = WORDS.assign(a1=DIGITS.a1 * 5, a2=DIGITS.a2 - 1)
-    experts = imported([CASES / "06_digits" / "one.csv", letters, *saved(words)], notices)
-    assert [expert.spec.id for expert in experts] == [
-        "ce51300194df3424",
-        "485eff2666349f74",
-        "ce51300194df3424",
-    ]
+    numbers = DIGITS.assign(a1=DIGITS.a1 * 5, a2=DIGITS.a2 - 1)
+    experts = imported([CASES / "06_digits" / "one.csv", letters, *saved(numbers)], notices)
+    experts += imported(saved(WORDS))
+    digits = "ce51300194df3424"
+    assert [expert.spec.id for expert in experts] == [digits, "485eff2666349f74", digits, digits]
     assert "'c = 0'" in " ".join(notices)
-    assert "'blue = 1'" in " ".join(notices)
 
 
 def test_numbers_that_do_not_fit_are_renumbered_in_every_file(saved):
@@ -85,11 +88,14 @@ def test_numbers_that_do_not_fit_are_renumbered_in_every_file(saved):
         imported(saved(DIGITS.assign(message="abcd"), DIGITS.assign(message="efgh")))
 
 
-def test_other_names_are_matched_by_position_with_a_notice(saved):
-    renamed, notices = DIGITS.rename(columns={"a0": "x", "a2": "y"}), []
-    tables = DIGITS, renamed[["a1", "x", "y", "message"]], renamed[["y", "x", "a1", "message"]]
-    assert len({expert.spec.id for expert in imported(saved(*tables), notices)}) == 1
-    assert "by position: 'x = a0', 'y = a2'" in notices[0]
+def test_other_names_are_never_matched_by_position(saved):
+    turned = WORDS.rename(columns={"a0": "color", "a1": "form"})[["form", "color", "a2", "message"]]
+    first, other = saved(WORDS, turned)
+    with pytest.raises(InputError, match=r"'form', 'color', where .*file0.csv has 'a0', 'a1'"):
+        imported([first, other])
+    renamed = {"use": "file", "path": str(other), "rename": {"form": "a1", "color": "a0"}}
+    experts = {"sources": [{"use": "file", "path": str(first)}, renamed]}
+    assert shared_messages(imported([], experts=experts)) == 48
 
 
 def test_values_are_matched_by_label(saved):
@@ -99,23 +105,54 @@ def test_values_are_matched_by_label(saved):
     with_held_out = pd.concat([from_zero, from_zero.query("a0 == 0").assign(a0=4)])
     with pytest.raises(InputError, match=r"file1.csv has no message for .* such as \(4"):
         imported(saved(with_held_out, from_zero))
-    with pytest.raises(InputError, match="Give them the same values"):
-        imported(saved(WORDS, WORDS.replace({"a0": {"white": "black"}})))
+    for other in (WORDS.replace("white", "black"), WORDS.assign(a0=WORDS.a0 + "ish"), DIGITS):
+        with pytest.raises(InputError, match="Give them the same values"):
+            imported(saved(WORDS, other))
+
+
+def test_a_list_under_by_and_a_world_of_the_objects_that_all_have(tmp_path):
+    table = pd.read_csv(CASES / "01_chains_and_generations.csv")
+    table.loc[[0, 13], "message"] = "NA"
+    table.to_csv(path := tmp_path / "study.csv", index=False)
+    by, agents = {"by": ["chain", "generation"]}, {"vocab_size": 8, "message_length": 2}
+    whole = {"from_file": str(CASES / "02_one_language.csv")}
+    with pytest.raises(InputError, match=r'give `attribute_columns: .* and `by: \["chain", "gen'):
+        imported(path, world=whole, agents=agents)
+    with pytest.raises(InputError, match=r"no message for 1 of .* `world: \{from_file"):
+        imported(path, options=by, world=whole, agents=agents)
+    experts = imported(
+        path, options=by, world={"from_file": {"path": str(path), **by}}, agents=agents
+    )
+    assert [each.name for each in experts] == ["study-1-1", "study-1-2", "study-2-1", "study-2-2"]
+    assert [each.summary.values["topsim"] for each in experts] == pytest.approx([1] * 4)
+    assert len(experts[0].language.messages) == 7
+
+
+@pytest.mark.parametrize(("case", "sizes"), [("11_features", (2, 3, 3)), ("11b_bare", (3, 3, 3))])
+def test_a_world_needs_no_messages(case, sizes):
+    world = load_sweep(CASES / f"{case}.yaml").expert_sets[0].world
+    assert (world.train_size, world.sizes) == (14, sizes)
+
+
+def test_a_world_is_read_by_the_rule_of_score():
+    with pytest.raises(InputError, match="'lang_code', 'group_size', 'rated_ease' may not be"):
+        read_world(CASES / "03_bookkeeping.csv")
+    with pytest.raises(InputError, match=r'categories\.\n.*`categorical: \["angle"\]`$'):
+        read_world(CASES / "07b_shape_and_angle.csv")
+    assert len(read_world(CASES / "07b_shape_and_angle.csv", categorical=["angle"]).objects) == 15
 
 
 def test_the_users_names_are_kept(saved):
     words = WORDS.assign(message=WORDS.message.str.replace(" ", "").str.translate(LETTERS))
     (path,) = saved(words)
-    (expert,), expert_set = imported(path), load_sweep("smoke").expert_sets[0]
-    labels = labels_of(read_for_sweep(path), expert_set)
+    (expert,), (_, labels) = imported(path), read_language_files(expert_set_of(path), [])
     assert labels.attributes == ("a0", "a1", "a2")
     assert labels.values[0] == ("", "blue", "green", "red", "white")
     rows = set(words.astype(str).itertuples(index=False, name=None))
     for codes, said in zip(expert.language.reconstructions, expert.language.messages, strict=True):
         values = (names[code] for names, code in zip(labels.values, codes, strict=True))
         assert (*values, labels.separator.join(labels.symbols[code] for code in said)) in rows
-    assert labels_of(read_for_sweep(*saved(DIGITS)), expert_set).symbols == ()
-    assert labels_of([], expert_set) is None
+    assert read_language_files(expert_set_of(saved(DIGITS)), [])[1].symbols == ()
 
 
 def test_wildcards_in_folders():
@@ -132,9 +169,10 @@ def test_a_source_takes_the_options_of_score(tmp_path):
     rounds = [table.assign(who=who, round=at) for who, at in product("AB", (1, 2))]
     pd.concat(rounds).to_csv(path := tmp_path / "all.csv", index=False, encoding="cp1251")
     options = {"message_column": "said", "encoding": "cp1251", "where": {"round": 2}, "by": "who"}
-    with pytest.raises(InputError, match="give `attribute_separator`"):
-        imported(path, options=options | {"by": None})
-    options |= {"symbol_separator": "-", "attribute_separator": " ", "eos": "#"}
+    options |= {"symbol_separator": "-", "eos": "#"}
+    with pytest.raises(InputError, match="give `attribute_separator: "):
+        imported(path, options=options)
+    options |= {"attribute_separator": " "}
     clean = imported(CASES / "06_digits" / "one.csv")[0].spec.id
     found = {expert.name: expert.spec.id for expert in imported(path, options=options)}
     assert found == {"all-A": clean, "all-B": clean}
@@ -145,7 +183,8 @@ def test_a_source_takes_the_options_of_score(tmp_path):
     [
         ("b", "abc", {}, [[1, 2, 3, 0], [2, 0, 0, 0]]),
         ("b.c", "abc.", {"eos": "."}, [[1, 2, 3, 0], [2, 0, 0, 0]]),
-        ("4 0 5", "5 5 2 4", {}, [[4, 0, 0, 0], [5, 5, 2, 4]]),
+        ("4 0 0", "5 5 2 4", {}, [[4, 0, 0, 0], [5, 5, 2, 4]]),
+        ("4 0 5", "5 5 2 4", {"eos": 0}, [[4, 0, 0, 0], [5, 5, 2, 4]]),
         ("0 9 9", "2 0 1", {"pad": 9}, [[1, 0, 0, 0], [3, 1, 2, 0]]),
     ],
 )
@@ -155,9 +194,17 @@ def test_messages_that_end_early(saved, short, long, options, rows):
     messages = expert.language.messages
     assert np.unique(messages, axis=0).tolist() == rows
     assert expert.summary.values["mean_length"] == (messages > 0).sum() / 48
-    assert ("symbols that follow it are left out" in " ".join(notices)) == (short == "4 0 5")
+    if short == "4 0 5":
+        with pytest.raises(InputError, match="other symbols follow a 0"):
+            imported(paths, agents={"end_symbol": True})
     with pytest.raises(InputError, match=r"set agents\.end_symbol"):
         imported(paths, options=options)
+
+
+def test_a_file_in_a_world_of_all_combinations(saved):
+    world = {"use": "ray_imitation.spec.worlds:all_combinations", "sizes": [4, 6, 2]}
+    (expert,) = imported(saved(UNEQUAL), world=world, agents={"vocab_size": 12})
+    assert expert.summary.values["topsim"] == pytest.approx(1)
 
 
 def test_the_world_of_a_file(saved):
