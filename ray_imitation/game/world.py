@@ -64,7 +64,7 @@ class Encoding:
     """How objects become what the agents see."""
 
     values: int
-    mean: Vectors | None = None  # these two standardise the vectors of a features file
+    mean: Vectors | None = None  # these two standardise feature vectors
     scale: Vectors | None = None
 
     def of_attributes(self, attributes: NDArray[np.integer]) -> Vectors:
@@ -118,8 +118,8 @@ class World:
 
     @cached_property
     def encoding(self) -> Encoding:
-        """One common factor scales all of a file's features, which keeps their geometry."""
-        if not (self.spec.data and self.spec.data.from_file):
+        """One common factor scales all features, which keeps their geometry."""
+        if not self.spec.features:
             return Encoding(self.spec.values)
         count = len(self.train)
         parts = [self.train[start : start + _CHUNK] for start in range(0, count, _CHUNK)]
@@ -174,7 +174,7 @@ def _rows_of_splits(world: WorldSpec) -> list[Rows]:
     assert world.data is not None
     ends = np.cumsum(world.data.splits)
     rows = np.arange(ends[-1])
-    shuffled = len(rows) if world.data.from_file else int(ends[0])
+    shuffled = len(rows) if world.data.drawn else int(ends[0])
     rows[:shuffled] = random_order(shuffled, "world", "train", world.seed)
     return np.split(rows, ends[:-1])
 

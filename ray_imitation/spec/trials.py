@@ -90,7 +90,7 @@ class DataSpec(Frozen):
     digest: str
     features: int  # numbers in a row; 0 if the agents see one-hot attributes
     splits: tuple[int, int, int]  # rows for training, generalization and zero-shot
-    from_file: bool  # a file's rows are shuffled and standardised, and a plug-in's are not
+    drawn: bool  # whether the world's seed draws the splits, or a plug-in has made them
 
 
 class WorldSpec(Frozen):

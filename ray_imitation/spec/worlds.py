@@ -90,7 +90,7 @@ class Worlds:
         if train_size > count:
             raise InputError(f"has {count:,} rows, and world.train_size is {train_size:,}")
         splits = (train_size, count - train_size, 0)
-        described = DataSpec(digest=data.digest, features=width, splits=splits, from_file=True)
+        described = DataSpec(digest=data.digest, features=width, splits=splits, drawn=True)
         sizes = tuple(map(len, data.value_labels))
         spec = _spec(data.attributes, sizes, train_size, point, described)
         return LoadedWorld(
@@ -107,7 +107,7 @@ class Worlds:
         except Exception as error:
             raise InputError(f"'{component.use}' failed. {self._code.blame(error)}") from None
         width, sizes = data.rows.shape[1], tuple((data.attributes.max(0) + 1).tolist())
-        described = DataSpec(digest=data.digest, features=width, splits=splits, from_file=False)
+        described = DataSpec(digest=data.digest, features=width, splits=splits, drawn=False)
         spec = _spec(data.attributes[: splits[0]], sizes, splits[0], point, described)
         return LoadedWorld(spec, data=data)
 
