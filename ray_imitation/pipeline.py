@@ -24,8 +24,8 @@ from ray_imitation.terminal import Display, hosting_plug_ins
 if TYPE_CHECKING:
     from ray_imitation.analysis.results.frames import Results
     from ray_imitation.planning.dry_run import DryRun
-    from ray_imitation.planning.listings import Planned
     from ray_imitation.planning.planner import Planner
+    from ray_imitation.planning.rows import Planned
     from ray_imitation.store.folder import Store
 
 

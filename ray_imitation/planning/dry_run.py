@@ -7,7 +7,7 @@ import pandas as pd
 
 from ray_imitation.planning import cost
 from ray_imitation.planning.head_starts import HeadStarts
-from ray_imitation.planning.listings import Listing, Planned
+from ray_imitation.planning.rows import Listing, Planned
 from ray_imitation.store.folder import Store
 
 _GROUP = ["study", "role", "objective", "k", "epochs"]

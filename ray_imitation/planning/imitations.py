@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ray_imitation.errors import InputError
-from ray_imitation.planning.listings import Listing, Mixture, Planned
 from ray_imitation.planning.mixtures import draw_mixtures, needs_ranking, with_shares
-from ray_imitation.planning.objective_columns import ObjectiveColumns
+from ray_imitation.planning.rows import Flattener, Listing, Mixture, Planned
 from ray_imitation.planning.teachers import Teacher, Teachers
 from ray_imitation.spec import limits
 from ray_imitation.spec.grid import Sweep
@@ -20,14 +19,14 @@ Pool = tuple[Teacher, ...]
 
 
 class Imitations:
-    """A plan is resolved again and again as it grows, so this keeps what it has worked out."""
+    """A plan is resolved again each time it grows, so this class caches its mixtures and rows."""
 
     def __init__(
         self, sweep: Sweep, store: Store, teachers: Teachers, notices: list[str], dry: bool
     ) -> None:
         self._sweep, self._store, self._teachers = sweep, store, teachers
         self._notices, self._dry = notices, dry
-        self._objectives, self._overridden = ObjectiveColumns(sweep), sweep.overridden
+        self._flattener, self._overridden = Flattener(sweep), sweep.overridden
         self._has_shares = any(study.written.shares for study in sweep.studies)
         self._runs_free = any(False in study.written.teacher_forcing for study in sweep.studies)
         self._mixtures: dict[tuple[str, Pool, bool], list[Mixture]] = {}
@@ -57,18 +56,13 @@ class Imitations:
 
     def rows(self, study: Study, cell: Cell, pool: Pool, generation: int) -> list[Listing]:
         known = not self.absent(pool)
-        settings = (
-            repr(cell.changes),
-            cell.role,
-            repr(cell.objective),
-            cell.epochs,
-            cell.initial_weights,
-        )
-        key = (study.name, cell.expert_set.name, *settings, repr(cell.columns(self._overridden)))
-        if (*key, generation, pool, known) not in self._rows:
-            rows = self._listed(study, cell, self.mixtures(study, pool, known), generation)
-            self._rows[*key, generation, pool, known] = list(rows)
-        return self._rows[*key, generation, pool, known]
+        settings = (cell.changes, cell.objective, cell.columns(self._overridden))
+        lineage = (study.name, cell.expert_set.name, generation, pool, known)
+        key = (*lineage, repr(settings), cell.role, cell.epochs, cell.initial_weights)
+        if key not in self._rows:
+            mixtures = self.mixtures(study, pool, known)
+            self._rows[key] = list(self._listed(study, cell, mixtures, generation))
+        return self._rows[key]
 
     def add_probes(self, cell: Cell, rows: list[Listing], planned: Planned) -> None:
         if cell.study.probe is None or cell.role != "sender":
@@ -92,37 +86,25 @@ class Imitations:
     def _listed(
         self, study: Study, cell: Cell, mixtures: list[Mixture], generation: int
     ) -> Iterator[Listing]:
-        objective, options = self._objectives.of(cell.objective)
-        shared: dict[str, Scalar] = {
-            "role": cell.role,
-            **objective,
-            "epochs": cell.epochs,
-            "initial_weights": cell.initial_weights,
-            "generation": generation,
+        own: dict[str, Scalar] = {
             "rank_by": study.written.rank_by,
-            **cell.expert_set.axes,
-            **cell.columns(self._overridden),
-            **({"teacher_forcing": cell.teacher_forcing} if self._runs_free else {}),
+            "variant": describe(cell.changes),
         }
-        inherited = {**cell.expert_set.columns, **options, "study": study.name}
-        inherited["teacher_forcing"] = cell.teacher_forcing
+        own |= cell.columns(self._overridden)
+        own |= {"teacher_forcing": cell.teacher_forcing} if self._runs_free else {}
         for mixture in mixtures:
             shares = [member.share for member in mixture.members if member.share]
             languages = [member.language for member in mixture.members]
             specs = cell.specs(languages, generation, shares)
             limits.check_batch(specs[0], f"studies.{study.name}")
-            share_columns = _share_columns(shares, len(languages)) if self._has_shares else {}
-            own: dict[str, Scalar] = {
-                **share_columns,
-                "variant": describe(cell.changes),
-                "k": len(languages),
-            }
-            own |= {"rule": mixture.rule, "evaluate_every": specs[0].evaluate_every}
-            names = {"mixture": "+".join(member.name for member in mixture.members)}
+            own["rule"] = mixture.rule
+            own |= _share_columns(shares, len(languages)) if self._has_shares else {}
+            names = "+".join(member.name for member in mixture.members)
             for spec in specs:
-                columns: dict[str, Scalar] = {**shared, **own, "seed": spec.seed}
-                if not self._sweep.excluded.matches(inherited | names | columns):
-                    yield Listing(spec, study.name, cell.expert_set.name, columns, options, mixture)
+                row = self._flattener.flatten(spec, study.name, cell.expert_set, own)
+                further = {"mixture": names, "teacher_forcing": cell.teacher_forcing}
+                if not self._flattener.is_excluded(row, cell.expert_set, **further):
+                    yield replace(row, mixture=mixture)
 
 
 def _share_columns(shares: list[float], k: int) -> dict[str, Scalar]:

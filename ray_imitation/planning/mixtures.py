@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from ray_imitation.errors import InputError, suggestion
-from ray_imitation.planning.listings import Mixture
+from ray_imitation.planning.rows import Mixture
 from ray_imitation.planning.teachers import Teacher
 from ray_imitation.spec import limits
 from ray_imitation.spec.components import RULE, bind, options_of

@@ -11,7 +11,7 @@ import numpy as np
 from ray_imitation.errors import InputError
 from ray_imitation.game.trial_io import TrialInputs
 from ray_imitation.game.world import Language, training_objects
-from ray_imitation.planning.listings import Planned
+from ray_imitation.planning.rows import Planned
 from ray_imitation.spec.components import GAME, MEASURE, bind
 from ray_imitation.spec.grid import Sweep
 from ray_imitation.spec.trials import TrialSpec, WorldSpec, seeded_integers

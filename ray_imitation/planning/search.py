@@ -9,7 +9,7 @@ from pydantic import JsonValue
 
 from ray_imitation.errors import InputError, suggestion
 from ray_imitation.planning.imitations import Imitations, Pool
-from ray_imitation.planning.listings import Listing, Planned
+from ray_imitation.planning.rows import Listing, Planned
 from ray_imitation.spec.points import describe, varied
 from ray_imitation.spec.schema import AnalysisSection, SearchSection
 from ray_imitation.spec.studies import Cell, Study

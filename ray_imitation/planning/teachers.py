@@ -3,29 +3,34 @@
 A teacher is an expert, an earlier imitator Sender, or a final Sender of a population.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 import pandas as pd
 
 from ray_imitation.errors import InputError
 from ray_imitation.game.trial_io import Summary
-from ray_imitation.game.world import Language
+from ray_imitation.game.world import Language, training_objects
 from ray_imitation.metrics.summary import position_entropy
 from ray_imitation.planning.expert_sources import Imported, import_experts, language_of, member_of
-from ray_imitation.planning.plugin_measures import Measured, PluginMeasures
+from ray_imitation.spec.components import MEASURE, bind
 from ray_imitation.spec.expert_sets import ExpertSet
 from ray_imitation.spec.grid import Sweep
 from ray_imitation.spec.trials import (
+    Component,
     ExpertSpec,
     Labels,
     PopulationSpec,
     Scalar,
     TrialSpec,
     WorldSpec,
+    digest_of,
     seeded_integers,
 )
 from ray_imitation.store.folder import Store
+from ray_imitation.store.records import with_nan, without_nan
 
 _OF_ANY_LANGUAGE = (
     *("topsim", "posdis", "bosdis", "context_independence"),
@@ -51,6 +56,7 @@ _OTHER_COLUMNS = (
 _QUICKLY_MEASURED = 10_000  # objects; topsim's time grows with their square
 
 Found = dict[str, tuple[str, str, dict[str, Scalar]]]  # trial, source and columns, by name
+Measured = tuple[dict[str, float], dict[str, str]]  # values, and the reason for each that failed
 
 
 @dataclass(frozen=True)
@@ -61,6 +67,48 @@ class Teacher:
     world: WorldSpec = field(compare=False)
     end_symbol: bool = False
     columns: dict[str, Scalar] = field(default_factory=dict, compare=False)
+
+
+class PluginMeasures:
+    """Users' measures of a language, computed once and kept in the store."""
+
+    def __init__(self, sweep: Sweep, store: Store) -> None:
+        self._sweep, self._store = sweep, store
+        self._values: dict[str, float] = {}
+        self._errors: dict[str, str] = {}
+        self._unsaved: list[str] = []
+
+    def of(self, world: WorldSpec, digest: str, language: Callable[[], Language]) -> Measured:
+        values, reasons = {}, {}
+        for name, measure in self._sweep.measures.items():
+            key = digest_of([measure.model_dump(), world.model_dump(), digest])[:32]
+            if key not in self._values:
+                stored = self._store.read(f"measures/{key}")
+                self._values[key] = (
+                    with_nan(stored["value"])
+                    if stored
+                    else self._compute(key, measure, world, language())
+                )
+            values[name] = self._values[key]
+            if key in self._errors:
+                reasons[name] = self._errors[key]
+        return values, reasons
+
+    def save(self) -> None:
+        while self._unsaved:
+            key = self._unsaved.pop()
+            self._store.write(f"measures/{key}", {"value": without_nan(self._values[key])})
+
+    def _compute(self, key: str, measure: Component, world: WorldSpec, language: Language) -> float:
+        function = bind(MEASURE, measure, self._sweep.code)
+        arrays = (training_objects(world), language.messages)
+        try:
+            value = float(function(*(array.astype(np.int64) for array in arrays)))
+        except Exception as error:
+            self._errors[key] = self._sweep.code.blame(error)
+            return math.nan
+        self._unsaved.append(key)
+        return value
 
 
 class Teachers:

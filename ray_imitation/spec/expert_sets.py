@@ -6,9 +6,9 @@ from functools import cached_property
 from ray_imitation.errors import InputError
 from ray_imitation.spec import limits, schema
 from ray_imitation.spec.components import CHANNEL, GAME, bind
-from ray_imitation.spec.exclusions import Exclusions
 from ray_imitation.spec.plugin_code import PluginCode
 from ray_imitation.spec.points import (
+    Exclusions,
     Point,
     agent_at,
     columns_of,

@@ -11,11 +11,9 @@ from pydantic import JsonValue
 from ray_imitation.errors import InputError
 from ray_imitation.spec import schema
 from ray_imitation.spec.components import MEASURE, expand
-from ray_imitation.spec.exclusions import Exclusions
 from ray_imitation.spec.expert_sets import ExpertSet, expert_sets_of
 from ray_imitation.spec.plugin_code import PluginCode, file_digest
-from ray_imitation.spec.points import SettingKey
-from ray_imitation.spec.populations import Population, population_of
+from ray_imitation.spec.points import Exclusions, SettingKey
 from ray_imitation.spec.reading import (
     Document,
     Settings,
@@ -24,6 +22,7 @@ from ray_imitation.spec.reading import (
     paths_in,
     read_sweep,
 )
+from ray_imitation.spec.schedules import Population, population_of
 from ray_imitation.spec.sections import MOST_MISTAKES, SettingsError
 from ray_imitation.spec.studies import Study, study_of
 from ray_imitation.spec.trials import Component

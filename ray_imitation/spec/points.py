@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import JsonValue
 
+from ray_imitation.errors import InputError, suggestion
 from ray_imitation.spec import limits, schema
 from ray_imitation.spec.components import AGENT, WORLD, ComponentKind, expand, options_of
 from ray_imitation.spec.plugin_code import PluginCode
@@ -40,6 +41,39 @@ _RESERVED = {
     *("trial", "study", "expert", "source", "rule", "mixture", "round", "variant", "generation"),
     *("chance", "topsim", "selection", "entropy", "loss", "weight", "accuracy"),
 }
+
+
+class Exclusions:
+    """`exclude`: the points that are not to be run, named by the columns of the tables."""
+
+    def __init__(self, entries: Sequence[Mapping[str, Sequence[Scalar]]]) -> None:
+        self._entries = entries
+        self._used: set[int] = set()
+        self._columns: dict[str, None] = {}
+
+    def matches(self, columns: Mapping[str, object]) -> bool:
+        if not self._entries:
+            return False
+        self._columns |= dict.fromkeys(columns)
+        matching = {
+            at
+            for at, entry in enumerate(self._entries)
+            if all(name in columns and columns[name] in values for name, values in entry.items())
+        }
+        self._used |= matching
+        return bool(matching)
+
+    def review(self) -> list[str]:
+        """After the whole grid is matched: refuse unknown columns, and name unused entries."""
+        for name in (name for entry in self._entries for name in entry):
+            if name not in self._columns:
+                known = suggestion(name, self._columns)
+                raise InputError(f"exclude.{name}: no trial has such a setting. {known}")
+        return [
+            f"exclude: entry {at + 1} ({', '.join(entry)}) matches no trial."
+            for at, entry in enumerate(self._entries)
+            if at not in self._used
+        ]
 
 
 def points_of(

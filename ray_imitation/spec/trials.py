@@ -178,6 +178,15 @@ class _Trial(_Stored):
         return next(iter(self.agents.values()))
 
     @property
+    def columns(self) -> dict[str, Scalar]:
+        """What tells this trial from others of its set of experts, as tables and MLflow name it."""
+        raise NotImplementedError
+
+    @property
+    def objective_used(self) -> Component | None:
+        return None
+
+    @property
     def teachers(self) -> tuple[str, ...]:
         """The digests of the languages that the trial must be given."""
         return ()
@@ -189,7 +198,8 @@ class _Trial(_Stored):
 
     @property
     def components(self) -> tuple[Component, ...]:
-        return (self.first_agent.architecture, self.game, self.channel)
+        objective = [self.objective_used] if self.objective_used else []
+        return (self.first_agent.architecture, self.game, self.channel, *objective)
 
 
 class PlayingSpec(_Trial):
@@ -213,6 +223,10 @@ class ExpertSpec(PlayingSpec):
     @property
     def label(self) -> str:
         return f"expert-seed{self.seed}"
+
+    @property
+    def columns(self) -> dict[str, Scalar]:
+        return {"entropy_coeff": self.entropy_coeff, "seed": self.seed}
 
 
 class ImitationSpec(_Trial):
@@ -242,8 +256,13 @@ class ImitationSpec(_Trial):
         return self.languages
 
     @property
-    def components(self) -> tuple[Component, ...]:
-        return (*super().components, self.objective)
+    def objective_used(self) -> Component | None:
+        return self.objective
+
+    @property
+    def columns(self) -> dict[str, Scalar]:
+        names = ("role", "epochs", "evaluate_every", "generation", "initial_weights", "seed")
+        return {"k": len(self.languages), **{name: getattr(self, name) for name in names}}
 
 
 class ProbeSpec(_Trial):
@@ -262,6 +281,11 @@ class ProbeSpec(_Trial):
     @property
     def label(self) -> str:
         return f"probe-seed{self.seed}"
+
+    @property
+    def columns(self) -> dict[str, Scalar]:
+        names = ("epochs", "imitator", "initial_weights", "seed")
+        return {"role": "probe", **{name: getattr(self, name) for name in names}}
 
     @property
     def agents(self) -> dict[Role, AgentSpec]:
@@ -341,7 +365,7 @@ class Schedule(Frozen):
 
     @property
     def columns(self) -> dict[str, Scalar]:
-        """As tables and MLflow name the settings. One that has no effect is None."""
+        """A setting that has no effect is None."""
         imitate = dict(self.imitate or {})
         new_roles, pairing = self.replace.new_roles, self.pairing
         graph = pairing if isinstance(pairing, str) else " ".join(f"{a}-{b}" for a, b in pairing)
@@ -371,9 +395,12 @@ class PopulationSpec(PlayingSpec):
         return f"population-size{self.schedule.size}-seed{self.seed}"
 
     @property
-    def components(self) -> tuple[Component, ...]:
-        imitate = self.schedule.imitate
-        return (*super().components, *([imitate.objective] if imitate else []))
+    def objective_used(self) -> Component | None:
+        return self.schedule.imitate.objective if self.schedule.imitate else None
+
+    @property
+    def columns(self) -> dict[str, Scalar]:
+        return self.schedule.columns | {"seed": self.seed}
 
 
 class ImportSpec(_Stored):

@@ -1,6 +1,10 @@
 """A sweep as it was last resolved. `status` and `report` read this, and so import no plug-in."""
 
-from pydantic import BaseModel, Field, JsonValue, field_validator
+import ast
+import re
+from typing import Self
+
+from pydantic import BaseModel, Field, JsonValue, model_validator
 
 from ray_imitation.spec.questions import ContrastSection, PlotSection
 from ray_imitation.spec.schema import AnalysisSection
@@ -52,16 +56,33 @@ class PlannedTrial(_Stored):
     expert_set: str = Field(validation_alias="population", serialization_alias="population")
     mixture: int  # an index into the plan's mixtures
     columns: dict[str, Scalar]
-    options: dict[str, JsonValue] = {}  # the objective's, defaults too; none in released plans
+    options: dict[str, JsonValue] = {}  # the objective's, defaults too
     kept_for_result: bool = False  # chosen by a search, and so of no use to a verdict
     measures: dict[str, float | None] = {}  # plug-in measures of a finished Sender's language
     probe: str | None = None  # the trial in which a new Receiver learns that language
 
-    @field_validator("columns")
-    @classmethod
-    def _complete(cls, columns: dict[str, Scalar]) -> dict[str, Scalar]:
-        """A stored plan without this column is one of imitators that shared their weights."""
-        return columns | {"initial_weights": columns.get("initial_weights", "shared")}
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        """Stored plans of format 1 may lack these two, which their other columns imply."""
+        self.columns.setdefault("initial_weights", "shared")
+        if not self.options:
+            self.options = _options_in(self.columns)
+        return self
+
+
+def _options_in(columns: dict[str, Scalar]) -> dict[str, JsonValue]:
+    options: dict[str, JsonValue] = {}
+    if columns.get("entropy_coeff") is not None:
+        options["entropy_coeff"] = columns["entropy_coeff"]
+    if columns.get("objective") == "reinforce":
+        options["reward"] = "symbol"
+    listed = str(columns.get("objective_options") or "")
+    for name, text in re.findall(r"(\w+)=(.*?)(?:, (?=\w+=)|$)", listed):
+        try:
+            options[name] = ast.literal_eval(text)
+        except (ValueError, SyntaxError):
+            options[name] = text
+    return options
 
 
 class PlannedPopulation(BaseModel):

@@ -12,6 +12,7 @@ from ray_imitation.execution.protocol import Job
 from ray_imitation.execution.trial_run import TrialRun
 from ray_imitation.game.populations import agreement
 from ray_imitation.game.rounds import Rounds
+from ray_imitation.planning.rows import population_rows
 from tests.support.trials import expert_job, finish, smoke_with, trained, trainer_of
 
 IMITATE = {"objective": {"use": "reinforce", "entropy_coeff": 0.1}, "epochs": 2}
@@ -20,8 +21,7 @@ IMITATE = {"objective": {"use": "reinforce", "entropy_coeff": 0.1}, "epochs": 2}
 def population_job(sections=None, **settings):
     written = {"size": 3, "first_play": 3, "rounds": 2, "play": 2} | settings
     sweep = smoke_with(populations={"own": written}, **(sections or {}))
-    (population,) = sweep.populations
-    return Job(population.specs(population.schedules[0], sweep.expert_sets[0])[0], code=sweep.code)
+    return Job(next(population_rows(sweep)).spec, code=sweep.code)
 
 
 def rounds_of(**settings):

@@ -11,7 +11,7 @@ from ray_imitation.game.python_state import PythonState
 from ray_imitation.game.training import Backend
 from ray_imitation.kernels.adam import LeanAdam
 from ray_imitation.kernels.graphs import ReplayedPasses, record_on_gpu
-from ray_imitation.planning.populations import population_rows
+from ray_imitation.planning.rows import population_rows
 from ray_imitation.spec.components import AGENT, bind
 from ray_imitation.spec.kinds import KINDS
 from tests.support import troubles

@@ -30,8 +30,7 @@ class Population:
     seeds: list[int]
 
     def specs(self, schedule: Schedule, expert_set: ExpertSet) -> list[PopulationSpec]:
-        """Its members are built, and play, as that set's experts do."""
-        _check(schedule, f"populations.{self.name}")
+        """The members have the settings of that set's experts."""
         expert = expert_set.expert_spec(0)
         own = {
             "held_out_limit": min(expert.held_out_limit, MOST_HELD_OUT),
@@ -41,8 +40,12 @@ class Population:
         }
         shared = {key: getattr(expert, key) for key in PlayingSpec.model_fields}
         spec = PopulationSpec.model_validate(shared | own)
-        limits.check_batch(spec, f"populations.{self.name}")
         return [spec.model_copy(update={"seed": seed}) for seed in self.seeds]
+
+    def check(self, spec: PopulationSpec) -> None:
+        """Apart from `specs`, since `exclude` may remove a combination that cannot be run."""
+        _check(spec.schedule, f"populations.{self.name}")
+        limits.check_batch(spec, f"populations.{self.name}")
 
 
 def population_of(name: str, written: schema.PopulationSection, code: PluginCode) -> Population:
