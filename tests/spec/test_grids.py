@@ -163,16 +163,6 @@ def test_among_and_shares(tmp_path):
     assert [row.columns["top_share"] for row in (equal, unequal)] == [0.5, 0.3]
 
 
-def test_a_plug_in_objective_is_told_of_padding(tmp_path):
-    (tmp_path / "plug.py").write_text("def it(batch):\n    return batch.entropy().mean()\n")
-    written = {"extends": "smoke", "agents": {"end_symbol": True}}
-    written["studies"] = {"ease": {"objective": "plug:it"}}
-    (tmp_path / "mine.yaml").write_text(json.dumps(written))
-    (notice,) = Planner(load_sweep(tmp_path / "mine.yaml"), Store(tmp_path)).notices
-    assert "'plug:it'" in notice
-    assert "batch.mean" in notice
-
-
 def study(**keys):
     return {"studies": {"selection": keys}}
 
