@@ -138,22 +138,18 @@ def _trained_record(plan: Plan, store: Store, name: str) -> Record:
 
 
 def _code_of(components: tuple[Component, ...], sweep: SweepSource) -> PluginCode:
-    """A plug-in agent or game is built by the same code that it was trained with."""
-    plug_ins = [each for each in components if each.source]
+    """The code of a plug-in agent or game. `load_plan` has checked that it is unchanged."""
+    plug_ins = [each.use for each in components if each.source]
     if not plug_ins:
         return PluginCode()
     try:
         code = load_sweep(sweep).code
-        sources = [code.read(each.use.partition(":")[0]) for each in plug_ins]
+        for plug_in in plug_ins:
+            code.read(plug_in)
     except InputError as error:
         raise InputError(
-            f"these agents need the plug-in '{plug_ins[0].use}', so give the sweep's file. {error}"
+            f"these agents need the plug-in '{plug_ins[0]}', so give the sweep's file. {error}"
         ) from None
-    for plug_in, source in zip(plug_ins, sources, strict=True):
-        if source != plug_in.source:
-            raise InputError(
-                f"the module of '{plug_in.use}' has changed since these agents were trained"
-            )
     return code
 
 

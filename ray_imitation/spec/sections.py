@@ -87,7 +87,10 @@ class Section(BaseModel):
     def _known_keys(cls, written: Any) -> Any:
         if not isinstance(written, dict):
             raise ValueError(f"must be a mapping with keys among: {', '.join(cls.model_fields)}")
-        takes_options = cls.model_config.get("extra") == "allow" and ":" in str(written.get("use"))
+        use = str(written.get("use"))
+        takes_options = cls.model_config.get("extra") == "allow" and bool(
+            re.search(":|all_combinations", use)
+        )
         for key in written:
             if key in cls.inherited:
                 raise ValueError(f"'{key}' is the experts' to set, in the top-level `agents`")
