@@ -4,7 +4,7 @@ SWEEP ?= quick
 TORCH_INDEX ?= https://download.pytorch.org/whl
 LOWEST ?= .venv-lowest
 BIN := .venv/bin
-PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile
+PARALLEL := --numprocesses auto --maxprocesses 4 --dist worksteal
 
 .PHONY: sweep demo check test test-all test-gpu test-lowest lint install
 

@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # A Ray cluster for the length of one sweep. With the environment active:
 #     sbatch deploy/slurm.sh paper --out runs
-# Add --gpus-per-node=1 after sbatch for cards. A job that is pre-empted, or submitted again, goes
-# on where it stopped.
+# Add --gpus-per-node=1 after sbatch for GPUs. A job that is pre-empted, or submitted again,
+# continues where it stopped.
 #SBATCH --job-name=ray-imitation
 #SBATCH --nodes=4
 #SBATCH --ntasks-per-node=1
@@ -24,7 +24,7 @@ free_port() {
     python -c 'import socket; print(socket.create_server(("", 0)).getsockname()[1])'
 }
 
-# Ray would count all of a node's cores, cards and memory, and not the job's share.
+# Ray would count all of a node's cores, GPUs and memory, and not the job's share.
 start_node() {
     local bytes=$((${SLURM_MEM_PER_NODE:-SLURM_MEM_PER_CPU * SLURM_CPUS_PER_TASK} * 2 ** 20))
     local memory=()

@@ -18,6 +18,7 @@ pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[2]
 STUDIES = {"selection": {"objective": "troubles:paced", "seeds": 3, "epochs": 60}}
 SWEEP = ["sweep", "mine.yaml", "--json", "--checkpoint-seconds", "0.5"]
+FEW = {"experts": {"count": 2}, "studies": {"selection": None}}  # four trials
 NO_DASHBOARD = "--include-dashboard=false"
 
 
@@ -52,19 +53,20 @@ def test_a_lost_node_and_a_killed_driver_change_no_result(hosts, launcher):
     assert any(record["provenance"]["resumed_at"] for record in records(out))
     assert_mirrored(client_of(out), out, "mine")
 
-    launcher.run(*SWEEP, "--out", "local", "--tracking-uri", "none")
+    launcher.run(*SWEEP[:3], "--in-process", "--out", "local", "--tracking-uri", "none")
     assert tables(out) == tables(launcher.folder / "local")
 
 
-def test_an_empty_cluster_is_refused_or_waited_for(hosts):
+def test_an_empty_cluster_is_refused_or_waited_for(hosts, launcher):
     hosts.start_head(NO_DASHBOARD)
     flags = ["--tracking-uri", "none", "--address"]
+    launcher.write_sweep(**FEW)
     assert "no Ray cluster answers" in hosts.drive(*SWEEP, *flags, "10.77.0.1:1").wait(2).stderr
     assert "1 × (0 CPU, 0 GPU)" in hosts.drive(*SWEEP, *flags, HEAD).wait(2).stderr
     sweep = hosts.drive(*SWEEP, *flags, "auto", "--wait-for-nodes")
     sweep.until(lambda: "Waiting for a node" in sweep.stderr)
     hosts.start_worker(1)
-    assert sweep.wait().json["trained"] == 14
+    assert sweep.wait().json["trained"] == 4
 
 
 def test_another_version_of_ray_gets_a_plain_message(hosts, launcher):
@@ -81,7 +83,7 @@ def test_another_version_of_ray_gets_a_plain_message(hosts, launcher):
 
 def test_the_commands_of_the_docs(hosts, launcher):
     """Each in a shell on its own host, with its own home and no token but the one it is given."""
-    launcher.write_sweep(experts={"count": 2}, studies={"selection": None})
+    launcher.write_sweep(**FEW)
     lines = re.findall(
         r"^(head|worker|laptop)\$ +(.+)", (ROOT / "docs/clusters.md").read_text(), re.M
     )
@@ -97,16 +99,21 @@ def test_the_commands_of_the_docs(hosts, launcher):
         environment = hosts.without_token | {"HOME": str(home)}
         environment["RAY_OVERRIDE_RESOURCES"] = json.dumps({"CPU": int(role == "worker")})
         hidden = hosts.blindfold() if role == "worker" else []
-        host = ["head", "worker", "laptop"].index(role)
+        # The laptop's commands run on the head's loopback, which is where its tunnel would lead.
+        host = int(role == "worker")
         return hosts.spawn(*hidden, "bash", "-c", exports[role] + line, host=host, **environment)
 
     for role, line in lines:
+        if line.startswith("ssh"):
+            continue
         if role == "worker" and line.startswith("ray start"):
             line = " || ".join([line] * 3)  # as the page advises for a busy machine
         printed.append(shell(role, line).wait().stdout)
         words.setdefault("TOKEN", printed[0])
     assert sum("4 trials: 4 trained" in each for each in printed) == 2
     assert_mirrored(client_of(out), out, "mine")
+    connect = "import socket; socket.create_connection(('10.77.0.1', 8265))"
+    assert "refused" in hosts.spawn(sys.executable, "-c", connect, host=2).wait(1).stderr
     submit = lines[-1][1]
     assert "which Ray deletes" in shell("laptop", submit.partition(" --out")[0]).wait(1).stdout
     refused = shell("laptop", f"unset RAY_AUTH_TOKEN; {submit}").wait(1)
@@ -115,7 +122,7 @@ def test_the_commands_of_the_docs(hosts, launcher):
 
 def test_the_slurm_script(hosts, launcher):
     require_namespaces("munged", "slurmctld", "slurmd", "sbatch")
-    launcher.write_sweep(experts={"count": 2}, studies={"selection": None})
+    launcher.write_sweep(**FEW)
     slurm = Slurm(hosts)
 
     def submit(out, *flags, **environment):
@@ -154,7 +161,8 @@ def test_an_autoscaling_cluster_is_waited_for(hosts, launcher):
     # The cluster launcher leaves it under this name.
     path = hosts.temporary / "home" / "ray_bootstrap_config.yaml"
     path.write_text(json.dumps(config))
+    launcher.write_sweep(**FEW)
     hosts.start_head(NO_DASHBOARD, f"--autoscaling-config={path}", RAY_FAKE_CLUSTER="1")
     sweep = hosts.drive(*SWEEP, "--tracking-uri", "none", "--address", HEAD)
-    assert sweep.wait().json["trained"] == 14
+    assert sweep.wait().json["trained"] == 4
     assert "Waiting for a node" in sweep.stderr

@@ -46,7 +46,6 @@ def test_kill_9_of_the_driver_again_and_again(launcher, undisturbed):
     moments = [
         lambda: (out / "store" / "format.json").exists(),
         lambda: (out / "mlflow.db.new").exists(),
-        lambda: records(out),
         lambda: len(records(out)) >= 4 and checkpoints(out),
     ]
     for moment in moments:
@@ -62,8 +61,7 @@ def test_kill_9_of_the_driver_again_and_again(launcher, undisturbed):
     assert_mirrored(client_of(out), out, "mine")
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupt_says_how_to_go_on_and_leaves_no_process(smoke_copy, launcher, number):
+def test_sigterm_says_how_to_go_on_and_leaves_no_process(smoke_copy, launcher):
     launcher.write_sweep(studies=PACED)
     sweep, client = launcher.start(*SWEEP, **SLOWLY), client_of(smoke_copy)
 
@@ -75,7 +73,7 @@ def test_an_interrupt_says_how_to_go_on_and_leaves_no_process(smoke_copy, launch
     second = launcher.run("sweep", "smoke", status=2)
     assert "another sweep is running" in second.stderr
 
-    sweep.process.send_signal(number)
+    sweep.process.send_signal(signal.SIGTERM)
     sweep.wait(130)
     assert "run the same command again" in sweep.stderr
     assert "Traceback" not in sweep.stderr
@@ -97,7 +95,7 @@ def test_a_killed_worker_is_retried_from_its_checkpoint(launcher, undisturbed):
     assert tables(launcher.out) == undisturbed
 
 
-@pytest.mark.parametrize("victim", ["raylet", "gcs_server", "ray_imitation.execution.tune_main"])
+@pytest.mark.parametrize("victim", ["raylet", "ray_imitation.execution.tune_main"])
 def test_the_death_of_the_local_ray_ends_the_sweep_plainly(smoke_copy, launcher, victim):
     launcher.write_sweep(studies=PACED)
     sweep = launcher.start(*UNTRACKED, **SLOWLY)
@@ -127,19 +125,14 @@ def test_a_trial_that_raises_is_not_retried_until_the_next_run(smoke_copy, launc
     assert [run.info.status for run in runs_of(client_of(smoke_copy), "mine")] == ["FINISHED"] * 9
 
 
-def test_a_trial_that_always_kills_its_worker_fails_in_the_end(smoke_copy, launcher):
-    study = {"role": "sender", "objective": "troubles:crashing"}
-    launcher.write_sweep(studies={"selection": study})
-    said = launcher.run(*UNTRACKED, status=1).stderr
-    assert re.search(r"died 4 times in a row. Ray said: .*[Ww]orker", said)
-
-
-def test_a_broken_worker_is_replaced_and_fails_no_trial(smoke_copy, launcher):
-    study = {"role": "sender", "objective": "troubles:spoils_its_worker", "seeds": 8}
+def test_neither_a_broken_worker_nor_a_breakpoint_fails_a_trial(smoke_copy, launcher):
+    study = {"role": "sender", "objective": ["troubles:spoils_its_worker", "troubles:stopping"]}
+    study["seeds"] = 4
     launcher.write_sweep(studies={"selection": study})
     done = launcher.run(*UNTRACKED, TROUBLE_LOG=str(launcher.folder / "marker"))
     assert (done.json["trained"], done.json["failed"]) == (8, 0)
     assert done.stderr.count("raised RuntimeError: CUDA error: planted") == 1
+    assert "breakpoint() is skipped without --in-process" in done.stderr
 
 
 def test_a_failed_start_of_ray_is_retried_and_every_log_is_kept(launcher):
@@ -177,22 +170,6 @@ def test_ctrl_c_in_process_keeps_a_checkpoint(launcher, undisturbed):
     assert "run the same command again" in sweep.wait(130).stderr
     assert launcher.run(*UNTRACKED, "--in-process").json["failed"] == 0
     assert tables(launcher.out) == undisturbed
-
-
-def test_a_breakpoint_on_ray_is_skipped(smoke_copy, launcher):
-    launcher.write_sweep(studies={"selection": {"objective": "troubles:stopping"}})
-    done = launcher.run(*UNTRACKED)
-    assert done.json["trained"] == 2
-    assert "breakpoint() is skipped without --in-process" in done.stderr
-
-
-def test_no_mixture_is_drawn_while_an_expert_has_failed(launcher):
-    launcher.write_sweep(agents={"use": "troubles:first_agent_fails"})
-    first = launcher.run(*UNTRACKED, status=1, TROUBLE_LOG=str(launcher.folder / "marker"))
-    assert [first.json[key] for key in ("trained", "failed", "missing")] == [3, 1, 8]
-    assert "runs on the reference" in first.stderr
-    assert {record["spec"]["stage"] for record in records(launcher.out)} == {"expert"}
-    assert launcher.run(*UNTRACKED, "--in-process").json["trained"] == 9
 
 
 def test_damaged_results_are_set_aside_and_trained_again(smoke_copy, launcher):

@@ -70,6 +70,7 @@ def test_trials_on_one_card_survive_a_neighbour_that_kills_their_worker(smoke_ru
     done = launcher.run("sweep", launcher.write_sweep(studies=studies), *flags, status=1, **card)
     assert "Running up to 4 at once" in done.stderr
     assert "sender-supervised-k2-seed0 lost its worker" in done.stderr
+    assert re.search(r"died 4 times in a row. Ray said: .*[Ww]orker", done.stderr)
     assert (done.json["trained"], done.json["failed"]) == (6, 1)
     alone = {record["id"]: record["files"] for record in records(smoke_run.out)}
     assert all(record["files"] == alone[record["id"]] for record in records(launcher.out))

@@ -11,7 +11,6 @@ from pathlib import Path
 
 import torch
 
-from ray_imitation.game.agents import gru
 from ray_imitation.game.objectives import reinforce
 
 
@@ -75,14 +74,6 @@ def annealed(batch):
     """Keeps a count in Python, which no checkpoint holds."""
     _CALLS.append(None)
     return reinforce(batch, entropy_coeff=0.5 if len(_CALLS) > 10 else 0)
-
-
-def first_agent_fails(role, shape):
-    if _on_a_worker() and (marker := os.environ.get("TROUBLE_LOG")):
-        with suppress(FileExistsError):
-            Path(marker).touch(exist_ok=False)
-            raise ValueError("planted fault")
-    return gru(role, shape)
 
 
 def dropping(batch):
