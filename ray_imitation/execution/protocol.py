@@ -14,6 +14,10 @@ class Job(TrialInputs):
     checkpoint: bytes | None = None
     checkpoint_seconds: float = 60
 
+    @property
+    def features_digest(self) -> str | None:
+        return self.spec.world.data.digest if self.spec.world.data else None
+
 
 @dataclass(frozen=True)
 class Unit:

@@ -73,6 +73,7 @@ class Cluster:
         self._log, self._starts_left = log, 1 if options.address else _MOST_STARTS
         self._ended = Refusal(f"Ray stopped unexpectedly; see {log}.", bad_input=False)
         self._process = ExitStack()
+        self._sent_digests: set[str | None] = set()
 
     def __enter__(self) -> Self:
         self._starts_left -= 1
@@ -85,8 +86,13 @@ class Cluster:
         self._process.close()
 
     def send(self, unit: Unit) -> None:
-        self._starts_left = 0
-        self._child.send(unit)
+        """A world's features go only with its first job, and stay in Ray's object store."""
+        self._starts_left, jobs = 0, []
+        for job in unit.jobs:
+            digest = job.features_digest
+            jobs.append(replace(job, features=None) if digest in self._sent_digests else job)
+            self._sent_digests.add(digest)
+        self._child.send(replace(unit, jobs=tuple(jobs)))
 
     def receive(self, seconds: float) -> Event | None:
         try:

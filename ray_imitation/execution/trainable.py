@@ -5,10 +5,12 @@ and results travel as values, so the nodes need no shared disk.
 """
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from queue import Empty
 from typing import Any
 
+import ray
 from ray import tune
 from ray.tune.search import Searcher
 
@@ -47,6 +49,7 @@ class UnitSearcher(_Stateless, Searcher):
         super().__init__()
         self._parent, self._threads = parent, threads
         self._live: set[str] = set()
+        self._features: dict[str | None, Any] = {}  # references into Ray's object store
 
     def suggest(self, trial_id: str) -> dict[str, Any] | None:
         try:
@@ -55,8 +58,13 @@ class UnitSearcher(_Stateless, Searcher):
         except Empty:
             return None
         self._live.add(trial_id)
+        for job in unit.jobs:
+            if job.features is not None:
+                self._features[job.features_digest] = ray.put(job.features)
+        features = [self._features.get(job.features_digest) for job in unit.jobs]
+        jobs = tuple(replace(job, features=None) for job in unit.jobs)
         return {
-            "unit": _Opaque(unit),
+            "unit": _Opaque((replace(unit, jobs=jobs), features)),
             "trials": [job.spec.id for job in unit.jobs],
             "on_gpu": unit.on_gpu,
             "threads": self._threads,
@@ -73,8 +81,8 @@ class UnitTrainable(tune.Trainable):
     worker: Any = None  # outlives the unit, as this process does
 
     def setup(self, config: dict[str, Any]) -> None:
-        self.unit: Unit | None = (unit := config["unit"].take())
-        self.seconds = min(_STEP_SECONDS, unit.jobs[0].checkpoint_seconds)
+        self.unit, self.features = config["unit"].take()
+        self.seconds = min(_STEP_SECONDS, self.unit.jobs[0].checkpoint_seconds)
         self.must_end = False
         sys.breakpointhook = lambda *_, **__: None  # Ray's own hook waits for a debugger to attach
 
@@ -100,7 +108,12 @@ class UnitTrainable(tune.Trainable):
                 return [Failed.of(job, error, worth_retrying=True) for job in unit.jobs]
             prepare_process(self.config["threads"])
             self.worker = self.worker or Worker()
-            self.worker.take(unit)
+            # Ray fetches the arrays once for each node, and its workers map them read-only.
+            jobs = (
+                replace(job, features=ray.get(stored)) if stored else job
+                for job, stored in zip(unit.jobs, self.features, strict=True)
+            )
+            self.worker.take(replace(unit, jobs=tuple(jobs)))
         return self.worker.step(self.seconds)
 
 

@@ -6,10 +6,18 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from tests.support.hosts import HEAD, Hosts
-from tests.support.observations import assert_mirrored, checkpoints, client_of, records, tables
+from tests.support.observations import (
+    assert_mirrored,
+    checkpoints,
+    client_of,
+    records,
+    runs_of,
+    tables,
+)
 from tests.support.processes import require_namespaces, wait_until
 from tests.support.slurm import Slurm
 
@@ -55,6 +63,28 @@ def test_a_lost_node_and_a_killed_driver_change_no_result(hosts, launcher):
 
     launcher.run(*SWEEP[:3], "--in-process", "--out", "local", "--tracking-uri", "none")
     assert tables(out) == tables(launcher.folder / "local")
+
+
+def test_features_reach_a_worker_once_and_every_game_gives_the_local_results(hosts, launcher):
+    rows = np.random.default_rng(0).normal(size=(30_000, 256)).astype(np.float32)
+    np.save(launcher.folder / "rows.npy", rows)
+    launcher.write_sweep(
+        world={"features": "rows.npy", "train_size": 64, "held_out_limit": 32},
+        game="discrimination",
+        channel=["reinforce", "gumbel_softmax"],
+        experts={"count": 2, "epochs": 3},
+        studies={"ease": None, "selection": {"epochs": 3, "teacher_forcing": False}},
+    )
+    hosts.start_head(NO_DASHBOARD)
+    hosts.start_worker(1)
+    assert hosts.drive(*SWEEP, "--address", HEAD).wait().json["trained"] >= 8
+    assert rows.nbytes < hosts.bytes_received(1) < 1.5 * rows.nbytes
+    runs = runs_of(client_of(launcher.out), "mine")
+    assert {run.data.params["channel"] for run in runs} == {"reinforce", "gumbel_softmax"}
+    assert {run.info.status for run in runs} == {"FINISHED"}
+
+    launcher.run(*SWEEP[:3], "--in-process", "--out", "local", "--tracking-uri", "none")
+    assert tables(launcher.out) == tables(launcher.folder / "local")
 
 
 def test_an_empty_cluster_is_refused_or_waited_for(hosts, launcher):

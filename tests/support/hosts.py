@@ -71,6 +71,10 @@ class Hosts:
     def on(self, host):
         return ["ip", "netns", "exec", self._names[host]]
 
+    def bytes_received(self, worker):
+        counter = "/sys/class/net/eth0/statistics/rx_bytes"
+        return int(subprocess.check_output([*self.on(worker), "cat", counter]))
+
     def start_head(self, *flags, **environment):
         """It has no CPU for trials, so that all of them run on workers."""
         flags = ["--head", "--port=6379", "--num-cpus=0", *flags]
