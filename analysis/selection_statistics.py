@@ -1,13 +1,13 @@
 """Print selection by k and objective, and how it changes with the experts' spread and skew."""
 
-from ray_imitation.analysis.scripts import print_tables, units_from_arguments
+from ray_imitation.analysis.scripts import print_tables, results_from_arguments
 from ray_imitation.analysis.tables import selection, trends
 
-units = units_from_arguments(__doc__)
+data = results_from_arguments(__doc__)
 print_tables(
-    units,
-    selection.selection(units),
-    selection.selection_differences(units),
-    trends.spread_slopes(units),
-    trends.skew_correlations(units),
+    data,
+    selection.selection(data),
+    selection.selection_differences(data),
+    trends.spread_slopes(data),
+    trends.skew_correlations(data),
 )

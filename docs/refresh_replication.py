@@ -14,17 +14,20 @@ import pandas as pd
 from ray_imitation import load_results
 from ray_imitation.analysis import reference_values as published
 from ray_imitation.analysis.claims import CLAIMS, Decision, decide
-from ray_imitation.analysis.claims.on_experts import ACCURACIES, GENERALIZATION, VALIDATION
+from ray_imitation.analysis.claims.measuring import ACCURACIES, GENERALIZATION
 from ray_imitation.analysis.figures import FIGURES
+from ray_imitation.analysis.questions.power import sample_size
+from ray_imitation.analysis.reference_values import aggregate_for_paper
 from ray_imitation.analysis.report.drawing import save_plot
-from ray_imitation.analysis.results.aggregate import Units
-from ray_imitation.analysis.results.traits import EASE
-from ray_imitation.analysis.units import build_units
+from ray_imitation.analysis.results.aggregate import EASE, AggregatedResults
+from ray_imitation.analysis.results.grouping import VALIDATION
 from ray_imitation.analysis.wording import accuracy_name, counted, legible, number, with_interval
+from ray_imitation.stats.verdicts import Evidence
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = (ROOT / "README.md", ROOT / "docs" / "replication.md")
 SHIPPED_EASE = ROOT / "ray_imitation" / "shipped" / "ease.csv"
+EFFECT = 0.2  # of selection, for the paragraph on power
 _BLOCK = re.compile(r"(<!-- (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 _STUDIES = {
     "experts": "Seeds 0 to 59, 1,000 epochs",
@@ -41,19 +44,26 @@ _STUDIES = {
 
 @dataclass(frozen=True)
 class Stored:
-    core: Units  # `paper-core`, whose results we saw before the rules were fixed
-    whole: Units  # `replication`
-    first: Units  # its pairs of the experts of `paper-core`
-    fresh: Units  # its pairs of new experts
+    core: AggregatedResults  # `paper-core`, whose results we saw before the rules were fixed
+    whole: AggregatedResults  # `replication`
+    first: AggregatedResults  # its pairs of the experts of `paper-core`
+    new: AggregatedResults  # its pairs of new experts
 
 
 def stored() -> Stored:
     core, whole = (load_results(name, ROOT / "results") for name in ("paper-core", "replication"))
 
-    def only(study: str) -> Units:
-        return build_units(replace(whole, trials=whole.trials[whole.trials["study"] == study]))
+    def only(study: str) -> AggregatedResults:
+        return aggregate_for_paper(
+            replace(whole, trials=whole.trials[whole.trials["study"] == study])
+        )
 
-    return Stored(build_units(core), build_units(whole), only("first_pairs"), only("new_pairs"))
+    return Stored(
+        aggregate_for_paper(core),
+        aggregate_for_paper(whole),
+        only("first_pairs"),
+        only("new_pairs"),
+    )
 
 
 def refreshed(page: Path, runs: Stored) -> str:
@@ -73,47 +83,70 @@ def _table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
 
 
-def _claim(claim: int, units: Units) -> Decision:
-    return decide(CLAIMS[claim - 1], units)
+def _claim(claim: int, data: AggregatedResults) -> Decision:
+    return decide(CLAIMS[claim - 1], data)
 
 
 def _verdict(decision: Decision) -> str:
     return f"{decision.verdict}{', but fragile' * decision.fragile}"
 
 
+def _evidence(decision: Decision) -> Evidence:
+    return decision.findings[0].evidence
+
+
 def _estimate(decision: Decision) -> str:
-    return legible(decision.findings[0].evidence.estimate)
+    return legible(_evidence(decision).estimate)
 
 
 def _pairs(decision: Decision) -> str:
-    return counted(decision.findings[0].evidence.estimate.n, "pair")
+    return counted(_evidence(decision).estimate.n, "pair")
 
 
 def _by_objective(runs: Stored) -> pd.DataFrame:
     columns = ["favourite", "top_weight", "imitator_topsim", "experts_topsim"]
-    mixtures = runs.fresh.mixtures
+    mixtures = runs.new.mixtures
     mixtures = mixtures.assign(favourite=0.5 + (mixtures["top_weight"] - 0.5).abs())
-    return mixtures.groupby(mixtures["condition"].map(str), sort=False)[columns].mean()
+    return mixtures.groupby("condition", sort=False)[columns].mean()
 
 
 def _headline(runs: Stored) -> str:
-    main, spread, ease = (_claim(claim, runs.fresh) for claim in (3, 6, 11))
+    main, spread, ease = (_claim(claim, runs.new) for claim in (3, 6, 11))
     pooled, means, experts = _claim(3, runs.whole), _by_objective(runs), runs.whole.experts
     own, (mean, deviation) = means["imitator_topsim"], published.ACCURACY[GENERALIZATION]
     return (
-        "- The paper's main claim, that reinforcement selects the more compositional expert, is "
-        f"**{_verdict(main)}** on fresh experts. Over {_pairs(main)} at 250 epochs, it adds "
-        f"{_estimate(main)} to the selection under supervision. Over all {_pairs(pooled)} it adds "
-        f"{_estimate(pooled)} and is {_verdict(pooled)}, but that is no confirmation: we had seen "
-        "results on the other experts before we fixed the rules.\n"
-        "- On the fresh pairs, that selection grows with a pair's gap in topsim is "
-        f"**{_verdict(spread)}**. That ease of imitation explains it, given topsim, is "
-        f"**{_verdict(ease)}**.\n"
-        "- The imitator's own language is less compositional than its experts'. Depending on the "
-        f"objective, its topsim is {own.min():.2f} to {own.max():.2f}, against their "
+        "- The paper's main claim is that imitators prefer the more compositional expert more "
+        "under reinforcement than under supervision. On the new experts that claim is "
+        f"**{_verdict(main)}**: over {_pairs(main)}, selection is higher by {_estimate(main)}. So "
+        f"few pairs would reliably show only a difference of {number(_evidence(main).detectable)} "
+        "or more.\n"
+        f"- With our first experts added, the difference is {_estimate(pooled)} over "
+        f"{_pairs(pooled)}, and the claim is {_verdict(pooled)}. That is not an independent test, "
+        "because we had seen the first experts' results before we fixed the rules.\n"
+        "- The difference is larger where the two experts differ more in topsim. On the new "
+        f"experts this is **{_verdict(spread)}**.\n"
+        "- Imitators prefer the language that is quicker to learn, even after allowing for "
+        f"topsim. On the new experts this is **{ease.verdict}**"
+        f"{', but leaving out one expert changes the verdict' * ease.fragile}.\n"
+        "- An imitator's own language is less compositional than its experts' languages. Its "
+        f"topsim is {own.min():.2f} to {own.max():.2f}, depending on the objective, and theirs is "
         f"{means['experts_topsim'].mean():.2f}.\n"
-        f"- Our {len(experts)} experts generalize to {experts[GENERALIZATION].mean():.2f} ± "
-        f"{experts[GENERALIZATION].std():.2f} of unseen objects (published: {mean} ± {deviation})."
+        f"- Our {len(experts)} experts communicate {experts[GENERALIZATION].mean():.2f} ± "
+        f"{experts[GENERALIZATION].std():.2f} of unseen objects correctly (published: {mean} ± "
+        f"{deviation})."
+    )
+
+
+def _power(runs: Stored) -> str:
+    new, (pooled,) = _evidence(_claim(3, runs.new)), _claim(3, runs.whole).findings
+    size = sample_size(runs.whole.results, pooled, EFFECT)
+    power = pooled.evidence.estimate.power(EFFECT, new.estimate.n)
+    return (
+        f"The new pairs had 80% power to find a difference of {number(new.detectable)} between RF "
+        f"and SV. Judging by the variance of all {size.n} pairs, {new.estimate.n} pairs find a "
+        f"true difference of {EFFECT} only {power:.0%} of the time, and {size.n} pairs "
+        f"{size.power:.0%} of the time. 80% would take {size.needed} pairs. "
+        "So this inconclusive verdict is little evidence against the claim."
     )
 
 
@@ -121,10 +154,10 @@ def _confirmation(runs: Stored) -> str:
     def cell(decision: Decision) -> str:
         return f"{_estimate(decision)} over {_pairs(decision)}: {_verdict(decision)}"
 
-    columns = {"New experts": runs.fresh, "First experts": runs.first, "All": runs.whole}
+    columns = {"New experts": runs.new, "First experts": runs.first, "All": runs.whole}
     rows = (
         [f"{claim.number}. {claim.short_title}", claim.parts[0]]
-        + [cell(decide(claim, units)) for units in columns.values()]
+        + [cell(decide(claim, data)) for data in columns.values()]
         for claim in CLAIMS
         if claim.number in (3, 4, 11)
     )
@@ -132,14 +165,14 @@ def _confirmation(runs: Stored) -> str:
 
 
 def _widest(runs: Stored) -> str:
-    """The fresh pairs that match the design of `paper-core`."""
-    results, earlier = runs.fresh.results, _claim(3, runs.core)
+    """The new pairs that match the design of `paper-core`."""
+    results, earlier = runs.new.results, _claim(3, runs.core)
     count = earlier.findings[0].evidence.estimate.n
     pairs = results.trials.groupby("mixture").first()
     gaps = 2 * (pairs["experts_topsim"] - pairs["lowest_topsim"])
     widest = gaps.nlargest(count)
     trials = results.trials[results.trials["mixture"].isin(widest.index)]
-    alone = _claim(3, build_units(replace(results, trials=trials)))
+    alone = _claim(3, aggregate_for_paper(replace(results, trials=trials)))
     return (
         f"In the {len(gaps) - count} closest new pairs, topsim differs by less than "
         f"{widest.min():.3f}. `paper-core` took only the {count} widest pairs of the first "
@@ -149,10 +182,11 @@ def _widest(runs: Stored) -> str:
 
 
 def _ease(runs: Stored) -> str:
-    slopes = _claim(11, runs.fresh).findings[0].details
+    slopes = _claim(11, runs.new).findings[0].details
     return (
-        "On the new pairs, the slope of selection, RF − SV, on the gap in topsim is "
-        f"{with_interval(slopes['slope on topsim alone'], 1)}. Once the gap in T is known, it is "
+        "On the new pairs, the slope of selection (RF − SV) on the pair's gap in topsim is "
+        f"{with_interval(slopes['slope on topsim alone'], 1)}. "
+        "With the gap in T held constant, it is "
         f"{with_interval(slopes['slope on topsim, given T'], 1)}."
     )
 
@@ -160,10 +194,11 @@ def _ease(runs: Stored) -> str:
 def _objectives(runs: Stored) -> str:
     head = ["Objective", "Weight on its favourite", "On the more compositional"]
     rows = ([name, *map(number, means)] for name, means in _by_objective(runs).iterrows())
-    trials = runs.fresh.results.trials
+    trials = runs.new.results.trials
     below = (trials["imitator_topsim"] < trials["lowest_topsim"]).sum()
     return (
-        f"Its topsim is below both its experts' in {below} of the {len(trials)} runs on the new "
+        f"The imitator's topsim is below that of both its experts "
+        f"in {below} of the {len(trials)} runs on the new "
         "pairs. These are their means, at the last epoch:\n\n"
     ) + _table([*head, "Imitator's topsim", "Experts' topsim"], rows)
 
@@ -223,7 +258,8 @@ def _longer(runs: Stored) -> str:
     swing = curves.loc[curves["trial"] == supervised, "value"]
     ends = ", ".join(f"{row.selection:.2f} under {row.condition}" for row in trials.itertuples())
     return (
-        f"At 2,000 epochs we have one pair, and it ends the other way: selection is {ends}. But in "
+        f"At 2,000 epochs we have one pair, and there supervision selects most: "
+        f"selection is {ends}. But in "
         "the second half of the supervised run, its accuracy on an expert swings between "
         f"{swing.min():.2f} and {swing.max():.2f}."
     )
@@ -233,14 +269,17 @@ def _receivers(runs: Stored) -> str:
     decision, trials = _claim(10, runs.whole), runs.whole.results.trials
     lowest = trials[trials["study"] == "receivers"].groupby("objective")["min_accuracy"].mean()
     return (
-        f"Over {_pairs(decision)} of new experts at 1,000 epochs, they learn both languages. Mean "
-        f"accuracy on the worse one is {number(lowest['supervised'])} under SV and "
+        f"Over {_pairs(decision)} of new experts at 1,000 epochs, "
+        "Receivers learn both languages. Mean "
+        f"accuracy on the worse-learned language is {number(lowest['supervised'])} under SV and "
         f"{number(lowest['reinforce'])} under RF λ=0, a difference of {_estimate(decision)}."
     )
 
 
 def _five(runs: Stored) -> str:
-    (five,) = (each.evidence.estimate for each in _claim(3, runs.whole).elsewhere if each.k == 5)
+    (five,) = (
+        each.evidence.estimate for each in _claim(3, runs.whole).elsewhere if each.key["k"] == 5
+    )
     fading = _claim(7, runs.whole)
     return (
         f"Over {five.n} mixtures of five new experts, RF (λ = 0.1) adds only {legible(five)} to "
@@ -251,8 +290,10 @@ def _five(runs: Stored) -> str:
 
 def _skewed(runs: Stored) -> str:
     skew = _claim(5, runs.whole)
-    (steepest,) = (each for each in skew.findings if (each.part, each.k) == ("RF", 3))
-    (spread,) = (each.evidence.estimate for each in _claim(6, runs.whole).elsewhere if each.k == 3)
+    (steepest,) = (each for each in skew.findings if (each.part, each.key["k"]) == ("RF", 3))
+    (spread,) = (
+        each.evidence.estimate for each in _claim(6, runs.whole).elsewhere if each.key["k"] == 3
+    )
     return (
         f"None of claim 5's {len(skew.findings)} slopes of selection on skew excludes 0, after "
         f"Bonferroni's correction. The steepest is {legible(steepest.evidence.estimate)}, under RF "
@@ -271,6 +312,7 @@ def _studies(runs: Stored) -> str:
 _BLOCKS: dict[str, Callable[[Stored], str]] = {
     "headline": _headline,
     "confirmation": _confirmation,
+    "power": _power,
     "widest": _widest,
     "ease": _ease,
     "objectives": _objectives,
@@ -285,8 +327,8 @@ _BLOCKS: dict[str, Callable[[Stored], str]] = {
 }
 
 
-def _draw(name: str, units: Units) -> None:
-    plot = FIGURES[name](units)
+def _draw(name: str, data: AggregatedResults) -> None:
+    plot = FIGURES[name](data)
     assert plot, f"results/ lacks the trials for {name}"
     with tempfile.TemporaryDirectory() as folder:
         save_plot(plot, Path(folder, name))
@@ -298,7 +340,7 @@ def main() -> None:
     for page in PAGES:
         page.write_text(refreshed(page, runs), encoding="utf-8")
     SHIPPED_EASE.write_text(shipped_ease(runs), encoding="utf-8")
-    _draw("headline", runs.fresh)
+    _draw("headline", runs.new)
     _draw("figure_e3", runs.core)
 
 

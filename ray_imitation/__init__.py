@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from ray_imitation.errors import InputError
 
 if TYPE_CHECKING:
-    from ray_imitation.analysis.results.loading import load_results
+    from ray_imitation.analysis.api import load_results
     from ray_imitation.pipeline import run_sweep
     from ray_imitation.trained_agents import load_agents
 
@@ -17,7 +17,7 @@ __all__ = ["InputError", "load_agents", "load_results", "run_sweep"]
 
 _LAZY = {
     "load_agents": "trained_agents",
-    "load_results": "analysis.results.loading",
+    "load_results": "analysis.api",
     "run_sweep": "pipeline",
 }
 

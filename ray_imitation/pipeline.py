@@ -178,9 +178,8 @@ def _train_and_report(
             with _workers(scheduler.options, store.out) as workers:
                 scheduler.run(workers)
 
+        from ray_imitation.analysis.findings import unanswered
         from ray_imitation.analysis.publishing import publish
-        from ray_imitation.analysis.questions.plots import sweep_plots
-        from ray_imitation.analysis.questions.table import sweep_contrasts
 
         display.show("Writing the report", 1)
         plan = public_plan(scheduler.plan, planner.sweep.document.folders)
@@ -188,7 +187,7 @@ def _train_and_report(
         tracker.complete(report)
     known, trained, failed = len(plan.trial_ids()), len(scheduler.trained), len(scheduler.failed)
     counts = (known + plan.waiting, trained, known - trained - failed, failed, plan.waiting)
-    problems = (*scheduler.plan.problems, *sweep_contrasts(results)[1], *sweep_plots(results)[1])
+    problems = (*scheduler.plan.problems, *unanswered(results))
     return SweepSummary(plan.name, *counts, problems, report, scheduler.epochs_trained), results
 
 
@@ -196,7 +195,7 @@ def _check_questions(planner: Planner, planned: Planned) -> None:
     """Contrasts and plots must name columns that the results will have."""
     file = planner.sweep.file
     if file.contrasts or file.plots:
-        from ray_imitation.analysis.questions.columns import check_questions
+        from ray_imitation.analysis.questions.sides import check_questions
 
         plan = planner.plan(replace(planned, rows=[]), "")  # spares measuring every imitator
         check_questions(plan, [*planned.rows, *planned.waiting])

@@ -13,7 +13,6 @@ from ray_imitation.analysis.claims.caveats import Caveat
 from ray_imitation.analysis.report.table import Cells
 from ray_imitation.analysis.results.frames import Results
 from ray_imitation.analysis.searches import winners
-from ray_imitation.analysis.stats.verdicts import Verdict
 from ray_imitation.analysis.wording import (
     counted,
     estimate_text,
@@ -24,6 +23,7 @@ from ray_imitation.analysis.wording import (
 )
 from ray_imitation.spec.questions import ContrastSection
 from ray_imitation.spec.trials import Scalar
+from ray_imitation.stats.verdicts import Verdict
 from ray_imitation.store.records import RECORD
 
 MAIN_CLAIM = 3

@@ -7,40 +7,46 @@ import pandas as pd
 from ray_imitation.analysis.claims import Decision, decide_claims
 from ray_imitation.analysis.claims.caveats import unranked_mixtures, untrained_experts
 from ray_imitation.analysis.populations import last_round
-from ray_imitation.analysis.questions.table import sentence, sweep_contrasts
-from ray_imitation.analysis.results.aggregate import Units
+from ray_imitation.analysis.questions.contrasts import power_note, sentence, sweep_contrasts
+from ray_imitation.analysis.questions.plots import sweep_plots
+from ray_imitation.analysis.reference_values import aggregate_for_paper
+from ray_imitation.analysis.results.aggregate import AggregatedResults
 from ray_imitation.analysis.results.frames import Results
 from ray_imitation.analysis.searches import winners
-from ray_imitation.analysis.stats.verdicts import Verdict
 from ray_imitation.analysis.tables.selection import selection
-from ray_imitation.analysis.units import build_units
 from ray_imitation.analysis.wording import counted, legible, name_of, number, with_interval
+from ray_imitation.stats.verdicts import Verdict
 
 MOST_ROWS = 32
 
 
 def findings(results: Results) -> Iterator[tuple[str, pd.DataFrame | None]]:
     """Paragraphs, some of which head a table. The sweep's own contrasts come first."""
-    units = build_units(results)
+    data = aggregate_for_paper(results)
     for row in sweep_contrasts(results)[0]:
         yield sentence(row), None
     for paragraph in winners(results):
         yield paragraph, None
-    if table := last_round(units):
+    if table := last_round(data):
         columns = {"generalization accuracy": "generalization"}
         shown = table.display.drop(columns=["seeds", "cross play"]).rename(columns=columns)
         yield f"{table.title}, with 95% intervals over seeds", shown.head(MOST_ROWS)
-    decisions = decide_claims(units)
+    decisions = decide_claims(data)
     for paragraph in _main_claim(decisions[2]):
         yield paragraph, None
-    yield from _followed(units)
+    yield from _followed(data)
     if tested := [each for each in decisions if each.findings]:
-        title = "The paper's claims" + (f", for {units.main_set}" if units.main_set else "")
+        title = "The paper's claims" + (f", for {data.main_set}" if data.main_set else "")
         if any(each.fragile for each in tested):
             title += ". * is fragile: leaving out one expert changes it"
         yield title, pd.DataFrame(map(_verdict_row, tested))
     if untested := [str(each.claim.number) for each in decisions if not each.findings]:
         yield f"Claims of the paper that this sweep does not test: {', '.join(untested)}.", None
+
+
+def unanswered(results: Results) -> list[str]:
+    """Why each of the sweep's contrasts and plots that has no answer has none."""
+    return sweep_contrasts(results)[1] + sweep_plots(results)[1]
 
 
 def warnings_about(results: Results) -> list[str]:
@@ -65,17 +71,18 @@ def _main_claim(decision: Decision) -> Iterator[str]:
         yield (
             "The paper's main claim, that reinforcement favours the compositional expert more, is "
             f"{decision.verdict}{', but fragile' * decision.fragile}{why}."
+            + power_note(decision.verdict, evidence.detectable)
         )
 
 
-def _followed(units: Units) -> Iterator[tuple[str, pd.DataFrame | None]]:
-    if not (table := selection(units)):
+def _followed(data: AggregatedResults) -> Iterator[tuple[str, pd.DataFrame | None]]:
+    if not (table := selection(data)):
         return
     shown = table.display.filter(
         ["setting", "role", "k", "objective", "n", "top weight", "selection"]
     )
     settings = list(
-        dict.fromkeys(shown.get("setting", [str(units.mixtures["setting"].iloc[0])])[:MOST_ROWS])
+        dict.fromkeys(shown.get("setting", [str(data.mixtures["setting"].iloc[0])])[:MOST_ROWS])
     )
     where = settings[0]
     if "setting" in shown:

@@ -8,8 +8,9 @@ from ray_imitation.analysis.answer import answer, chance_levels, games, question
 from ray_imitation.analysis.claims import decide_claims
 from ray_imitation.analysis.claims.caveats import caveats, remarks
 from ray_imitation.analysis.figures import FIGURES
+from ray_imitation.analysis.questions.contrasts import contrasts_table, sweep_contrasts
 from ray_imitation.analysis.questions.plots import sweep_plots
-from ray_imitation.analysis.questions.table import contrasts_table, sweep_contrasts
+from ray_imitation.analysis.reference_values import aggregate_for_paper
 from ray_imitation.analysis.report.plot import Plot
 from ray_imitation.analysis.report.settings import settings_table
 from ray_imitation.analysis.report.table import Table
@@ -17,7 +18,6 @@ from ray_imitation.analysis.report.write import Report, write_folder
 from ray_imitation.analysis.results.frames import Results
 from ray_imitation.analysis.results.loading import results_of
 from ray_imitation.analysis.tables import build_tables
-from ray_imitation.analysis.units import build_units
 from ray_imitation.store.folder import Store
 from ray_imitation.store.plan import Plan
 
@@ -36,11 +36,11 @@ def write_report(results: Results, folder: Path) -> Path:
 
 
 def assemble(results: Results, settings: Table | None = None) -> Report:
-    units = build_units(results)
-    decisions, warnings = decide_claims(units), caveats(units)
+    data = aggregate_for_paper(results)
+    decisions, warnings = decide_claims(data), caveats(data)
     (contrasts, faults), (plots, plot_faults) = sweep_contrasts(results), sweep_plots(results)
-    tables = {"contrasts": contrasts_table(contrasts)} | build_tables(units, decisions)
-    plots |= {name: build(units) for name, build in FIGURES.items() if name not in plots}
+    tables = {"contrasts": contrasts_table(contrasts)} | build_tables(data, decisions)
+    plots |= {name: build(data) for name, build in FIGURES.items() if name not in plots}
     chance = chance_levels(results)
     # That the settings are not the paper's bears on its claims, and not on a user's own study.
     on_claims = [caveat for caveat in warnings if "the paper's" in caveat.headline]
@@ -57,7 +57,7 @@ def assemble(results: Results, settings: Table | None = None) -> Report:
             "caveats": [*filter(None, [seen_experts(results)]), *warnings],
             "on_claims": on_claims,
             "faults": faults + plot_faults,
-            "remarks": remarks(units),
+            "remarks": remarks(data),
             "contrasts": contrasts,
             "questions": {name: question(each) for name, each in results.info.contrasts.items()},
             "decisions": decisions,

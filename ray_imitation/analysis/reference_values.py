@@ -2,22 +2,27 @@
 
 from math import log
 
+from ray_imitation.analysis.results.aggregate import AggregatedResults, aggregate
+from ray_imitation.analysis.results.frames import Results
 from ray_imitation.store.plan import PlannedExpertSet
 
 # Table B.1
 WORLD = {"attributes": 6, "values": 10, "train_size": 5315}
-CHANNEL = {"vocab_size": 10, "message_length": 10}
+MESSAGES = {"vocab_size": 10, "message_length": 10}
+GAME = {"use": "reconstruction"}
 SETTINGS: dict[str, dict[str, object]] = {
     "world": dict(WORLD),
     "agents": {
         "use": "gru",
-        **CHANNEL,
+        **MESSAGES,
         "hidden_size": 128,
         "embedding_size": 128,
         "end_symbol": False,
     },
     "training": {"learning_rate": 0.005, "batch_size": 1024, "shuffle": False},
     "experts": {"count": 30, "epochs": 1000, "entropy_coeff": 0.01},
+    "game": dict(GAME),
+    "channel": {"use": "reinforce", "noise": 0.0},
 }
 
 # Table A.2: mean and standard deviation over 30 experts.
@@ -77,10 +82,22 @@ ZERO_SHOT_NOTE = (
 
 
 def has_paper_world(expert_set: PlannedExpertSet) -> bool:
-    """Whether objects and messages are the paper's, so that accuracies can be compared."""
-    return all(expert_set.world.get(key) == value for key, value in WORLD.items()) and all(
-        expert_set.agents.get(key) == value for key, value in CHANNEL.items()
+    """Whether the objects, the messages and the game are the paper's, so that accuracies can be
+    compared.
+    """
+    pairs = ((expert_set.world, WORLD), (expert_set.agents, MESSAGES), (expert_set.game, GAME))
+    return all(ours.get(key) == value for ours, paper in pairs for key, value in paper.items())
+
+
+def aggregate_for_paper(results: Results) -> AggregatedResults:
+    """The set of experts that is nearest to the paper's comes first."""
+    present = set(results.experts["expert_set"])
+    nearest = min(
+        results.info.expert_sets,
+        key=lambda each: (each.name not in present, distance_from_paper(each)),
+        default=None,
     )
+    return aggregate(results, nearest.name if nearest else "")
 
 
 def differences_from_paper(expert_set: PlannedExpertSet) -> list[str]:

@@ -15,7 +15,7 @@ from ray_imitation.analysis.report.plot import (
     strips,
 )
 from ray_imitation.analysis.report.table import Cells, Table, table_of
-from ray_imitation.analysis.results.aggregate import Units
+from ray_imitation.analysis.results.aggregate import AggregatedResults
 from ray_imitation.analysis.results.frames import Results
 from ray_imitation.analysis.wording import counted, name_of, number
 from ray_imitation.spec.points import describe
@@ -36,25 +36,25 @@ def winners(results: Results) -> Iterator[str]:
         )
 
 
-def search_table(units: Units) -> Table | None:
+def search_table(data: AggregatedResults) -> Table | None:
     rows: list[Cells] = [
         {"study": search.study, "search": search.setting, **each.settings, "epochs": each.epochs}
         | {"metric": search.metric, "score": np.nan if each.score is None else each.score}
         | {"candidate": describe(each.settings)}
         | {"winner": search.finished and each is search.scores[-1]}
-        for search in units.results.info.searches
+        for search in data.results.info.searches
         for each in search.scores
     ]
     caption = " ".join(
-        [*winners(units.results), "A winner's score is biased, as it was chosen for it."]
+        [*winners(data.results), "A winner's score is biased, as it was chosen for it."]
     )
     keys = ("study", "search", "epochs", "candidate", "metric")
     return table_of("Searches", caption, rows, ("score", "winner"), digits=3, keys=keys)
 
 
-def search_figure(units: Units) -> Plot | None:
+def search_figure(data: AggregatedResults) -> Plot | None:
     rows: list[Strip] = []
-    for search in units.results.info.searches:
+    for search in data.results.info.searches:
         settings = pd.DataFrame([each.settings for each in search.scores]).select_dtypes("number")
         scores = pd.DataFrame([each.model_dump(exclude={"settings"}) for each in search.scores])
         panels = []

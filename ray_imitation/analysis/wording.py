@@ -8,8 +8,8 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
-from ray_imitation.analysis.results.statistics import STATISTICS
-from ray_imitation.analysis.stats.intervals import Estimate
+from ray_imitation.analysis.trial_statistics import STATISTICS
+from ray_imitation.stats.intervals import Estimate
 
 T = TypeVar("T")
 

@@ -17,6 +17,7 @@ COMMANDS = (
     "sweep",
     "status",
     "report",
+    "power",
     "store",
     "ui",
     "score",

@@ -27,15 +27,8 @@ def print_findings(results: Results, report: Path | None = None) -> None:
             click.echo(f"Figure: {figure}")
 
 
-def print_warnings(results: Results) -> bool:
-    """On standard error. Returns whether a contrast or a plot could not be answered."""
+def print_warnings(results: Results) -> None:
     from ray_imitation.analysis.findings import warnings_about
-    from ray_imitation.analysis.questions.plots import sweep_plots
-    from ray_imitation.analysis.questions.table import sweep_contrasts
 
     for line in warnings_about(results):
         notice(f"Warning: {line}")
-    faults = sweep_contrasts(results)[1] + sweep_plots(results)[1]
-    for line in faults:
-        notice(f"Error: {line}")
-    return bool(faults)

@@ -36,13 +36,16 @@ def command(sweep: str, out: Path, overrides: tuple[str, ...], as_json: bool) ->
     store = Store(out)
     plan = load_plan(sweep, store, overrides, warn=notice)
 
+    from ray_imitation.analysis.findings import unanswered
     from ray_imitation.analysis.publishing import publish
 
     results, report = publish(plan, store)
     info = results.info
     for line in info.notices:
         notice(line)
-    faulty = print_warnings(results)
+    print_warnings(results)
+    faulty = unanswered(results)
+    notice(*(f"Error: {line}" for line in faulty))
     if as_json:
         counts = {"trials": info.planned, "done": info.done, "failed": info.failed}
         print_json({"name": info.name} | counts | {"report": report})

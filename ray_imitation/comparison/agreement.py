@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 
-from ray_imitation.analysis.stats.permutation import EXACT_UP_TO, correlation_p
+from ray_imitation.stats.correlations import EXACT_UP_TO, correlation_p
 
 SIGNIFICANCE = 0.05
 TINY_N = 10

@@ -101,16 +101,16 @@ class Searches:
         return float(np.mean([self._value(row, metric) for row in rows] or math.nan))
 
     def _value(self, row: Listing, metric: str) -> float:
-        from ray_imitation.analysis.results.outcomes import Outcomes
+        from ray_imitation.analysis.trial_statistics import Imitators
 
         key = (row.spec.id, metric, row.mixture)
         if key not in self._values and (record := self._store.get(row.spec.id)):
-            outcome = Outcomes(self._store, self._analysis).of(record, row.mixture.members)
-            self._values[key] = outcome.statistics.get(metric, math.nan) if outcome else math.nan
+            imitator = Imitators(self._store, self._analysis).of(record, row.mixture.members)
+            self._values[key] = imitator.statistics()[metric] if imitator else math.nan
         return self._values.get(key, math.nan)
 
     def _check_metric(self, metric: str, study: str) -> None:
-        from ray_imitation.analysis.results.statistics import statistics_with
+        from ray_imitation.analysis.trial_statistics import statistics_with
 
         if metric not in (
             known := [each.name for each in statistics_with(self._analysis.thresholds)]

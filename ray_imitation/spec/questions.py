@@ -1,6 +1,8 @@
 """A sweep's own questions: the entries under `contrasts` and `plots`."""
 
-from typing import Literal
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
 
 from ray_imitation.spec.sections import Axis, Section
 from ray_imitation.spec.trials import Scalar
@@ -8,15 +10,55 @@ from ray_imitation.spec.trials import Scalar
 Filter = dict[str, Axis[Scalar]]  # the values to keep, by column
 
 
+class ChangeSection(Section):
+    """The two settings between which a contrast may change."""
+
+    of: Filter = Field(min_length=1)
+    minus: Filter = Field(min_length=1)
+
+
 class ContrastSection(Section):
     metric: str
     of: Filter
     minus: Filter = {}
+    change: ChangeSection | None = None
     where: Filter = {}
     expect: Literal["positive", "negative"] | None = None
 
+    @model_validator(mode="after")
+    def _check_change(self) -> Self:
+        if self.change and not self.minus:
+            raise ValueError("`change` compares two differences, so the contrast needs `minus`")
+        if self.change and (
+            both := {*self.of, *self.minus} & {*self.change.of, *self.change.minus}
+        ):
+            raise ValueError(f"`change` names {', '.join(sorted(both))}, as `of` or `minus` does")
+        return self
+
+    def sides(self) -> dict[str, Filter]:
+        """One for a mean, two for a difference, and four for a difference of differences."""
+        sides = {"of": self.of} | ({"minus": self.minus} if self.minus else {})
+        if not self.change:
+            return sides
+        levels = {"": self.change.of, " before": self.change.minus}
+        return {
+            name + at: own | level for at, level in levels.items() for name, own in sides.items()
+        }
+
+    def pairs(self) -> list[tuple[tuple[str, str], set[str]]]:
+        """The sides that are compared with each other, and the columns that tell them apart."""
+        named = {*self.of, *self.minus}
+        if not self.change:
+            return [(("of", "minus"), named)] if self.minus else []
+        changed = {*self.change.of, *self.change.minus}
+        within = [((f"of{at}", f"minus{at}"), named) for at in ("", " before")]
+        return within + [((side, f"{side} before"), changed) for side in ("of", "minus")]
+
+    def filtered(self) -> list[str]:
+        return [*(name for side in self.sides().values() for name in side), *self.where]
+
     def columns(self) -> list[str]:
-        return list(dict.fromkeys([self.metric, *self.of, *self.minus, *self.where]))
+        return list(dict.fromkeys([self.metric, *self.filtered()]))
 
 
 class PlotSection(Section):
@@ -25,10 +67,23 @@ class PlotSection(Section):
     color: str | None = None
     panel: str | None = None
     where: Filter = {}
+    title: str | None = None
+    x_label: str | None = None
+    y_label: str | None = None
 
     @property
     def metric(self) -> str:
         return self.y
+
+    @property
+    def by_expert(self) -> bool:
+        """Whether it shows an imitator's weight or accuracy on each of its experts."""
+        if self.y == "accuracy" and self.x == "epoch":
+            return not {"expert", "rank"}.isdisjoint(self.columns())
+        return self.y in ("weight", "accuracy")
+
+    def filtered(self) -> list[str]:
+        return list(self.where)
 
     def columns(self) -> list[str]:
         return [name for name in (self.y, self.x, self.color, self.panel, *self.where) if name]

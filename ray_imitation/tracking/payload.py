@@ -8,8 +8,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from pydantic import JsonValue
 
-from ray_imitation.analysis.results.outcomes import Outcomes, mixture_shape
-from ray_imitation.analysis.results.selection import against_shares, scaled_ranks
+from ray_imitation.analysis.trial_statistics import (
+    Imitators,
+    against_shares,
+    mixture_shape,
+    scaled_ranks,
+)
 from ray_imitation.spec.kinds import KINDS
 from ray_imitation.spec.trials import Scalar, TrialSpec, digest_of
 from ray_imitation.store.folder import Store
@@ -38,7 +42,7 @@ class _Listed:
 class RunPayload:
     def __init__(self, plan: Plan, store: Store) -> None:
         self.plan = plan
-        self._outcomes = Outcomes(store, plan.analysis)
+        self._imitators = Imitators(store, plan.analysis)
         self._listed: dict[str, _Listed] = {}
         self._studies: dict[str, dict[str, None]] = {}
         self._expert_sets = {each.name: each for each in plan.expert_sets}
@@ -111,10 +115,10 @@ class RunPayload:
         spec, listed = record.trial_spec, self._listed[record.id]
         values: dict[str, Scalar] = {**record.summary.values, "chance": spec.chance}
         if members := listed.members:
-            if (outcome := self._outcomes.of(record, members)) is None:
+            if (imitator := self._imitators.of(record, members)) is None:
                 return None
-            values = {**outcome.statistics, **mixture_shape(members)}
-            values |= {f"weight/rank_{rank}": each for rank, each in enumerate(outcome.weights)}
+            values = {**imitator.statistics(), **mixture_shape(members)}
+            values |= {f"weight/rank_{at}": each for at, each in enumerate(imitator.raw_weights)}
         values |= record.provenance.model_dump(include={"seconds", "cpu_seconds"})
         curves = record.curves()
         rows = zip(*(column.tolist() for column in curves.values()), strict=True)

@@ -8,8 +8,8 @@ from scipy import stats
 
 from ray_imitation.analysis.claims import CLAIMS, decide, decide_claims
 from ray_imitation.analysis.claims.caveats import unranked_mixtures, untrained_experts
+from ray_imitation.analysis.reference_values import aggregate_for_paper
 from ray_imitation.analysis.tables.verdicts import by_study
-from ray_imitation.analysis.units import build_units
 from tests.support.generated_results import (
     SV,
     Sweep,
@@ -25,7 +25,7 @@ EFFECT_CLAIMS = (2, 3, 4, 6, 8, 9, 10)  # the others have tests of their own
 
 
 def decision(sweep, number, **info):
-    return decide(CLAIMS[number - 1], build_units(sweep.results(**info)))
+    return decide(CLAIMS[number - 1], aggregate_for_paper(sweep.results(**info)))
 
 
 def evidence_of(sweep, number):
@@ -37,7 +37,7 @@ def everywhere(decided):
 
 
 def verdicts(results):
-    return {each.claim.number: each.verdict for each in decide_claims(build_units(results))}
+    return {each.claim.number: each.verdict for each in decide_claims(aggregate_for_paper(results))}
 
 
 def selecting(amount):
@@ -52,31 +52,6 @@ def test_the_papers_effects_are_supported():
 def test_their_reverse_is_contradicted():
     found = verdicts(paper_like(-1, seeds=1, curves=False, ks=(2,)))
     assert [number for number in EFFECT_CLAIMS if found[number] != "contradicted"] == []
-
-
-def test_no_effect_is_inconclusive():
-    """Not drawn at random, which would fail by chance: the noise is a pattern with no trend."""
-    sweep = Sweep()
-    pattern = [1, -1, -1, 1] * 4
-    topsims = list(np.linspace(0.3, 0.45, 16))
-    names = sweep.add_experts(
-        16, topsim=topsims, generalization_object_accuracy=[0.44 + 0.1 * p for p in pattern]
-    )
-
-    def values(row):
-        noise = 0.01 * pattern[names.index(row["mixture"].split("+")[0])]
-        own = noise * (row["entropy_coeff"] == 0)
-        entropy = (0.9 + noise) * np.log2(row["k"])
-        return {"selection": own, "min_accuracy": 0.9 + own, "entropy": entropy} | {
-            "sol": 0.8 + noise,
-            "topsim_overshoot": 0.02 + noise,
-        }
-
-    for role in ("sender", "receiver"):
-        for k in (2, 3):
-            sweep.add_trials(nested(names, k, 4), [SV, rf(0), rf(1)], values, role=role)
-        sweep.add_trials([[name] for name in names], [SV, rf(0.1)], values, role=role)
-    assert set(list(verdicts(sweep.results()).values())[:10]) == {"inconclusive"}
 
 
 @pytest.mark.parametrize(("shift", "verdict"), [(0, "supported"), (-0.3, "contradicted")])
@@ -113,7 +88,7 @@ def test_claim_5_is_about_skew_within_k(slope, verdict):
         )
     decided = decision(sweep, 5)
     assert decided.verdict == verdict
-    assert [(each.part, each.k) for each in decided.findings] == [
+    assert [(each.part, each.key["k"]) for each in decided.findings] == [
         ("RF", 3),
         ("RF", 4),
         ("SV", 3),
@@ -200,7 +175,13 @@ def test_too_few_units_are_inconclusive_however_clear():
 
 
 @pytest.mark.parametrize(
-    "other", [{"variant": "batch_size=5315"}, {"generation": 2}, {"rank_by": "symbol_entropy"}]
+    "other",
+    [
+        {"variant": "batch_size=5315"},
+        {"variant": "teacher_forcing=False"},
+        {"generation": 2},
+        {"rank_by": "symbol_entropy"},
+    ],
 )
 def test_other_settings_are_shown_apart_even_with_more_mixtures(other):
     sweep = Sweep()
@@ -227,7 +208,7 @@ def test_the_set_of_experts_nearest_to_the_paper_decides():
         names = sweep.add_experts(8, f"hidden_size={size}", settings=settings, prefix=f"h{size}-")
         sweep.add_trials(nested(names, 2, 3), [SV, rf(0)], selecting(amount))
     (finding,) = decision(sweep, 3).findings
-    assert finding.setting.expert_set == "hidden_size=128"
+    assert finding.key["expert_set"] == "hidden_size=128"
     assert finding.evidence.estimate.value == pytest.approx(0.5)
 
 
@@ -240,7 +221,7 @@ def test_the_length_with_most_mixtures_decides_and_lengths_are_never_paired():
     sweep.add_trials(mixtures, [rf(0)], selecting(-0.5), epochs=600)
     (finding,) = decision(sweep, 3).findings
     estimate = finding.evidence.estimate
-    assert (finding.setting.epochs, estimate.n, estimate.value) == pytest.approx((250, 4, 0.5))
+    assert (finding.key["epochs"], estimate.n, estimate.value) == pytest.approx((250, 4, 0.5))
 
 
 def test_trials_ranked_by_another_column_do_not_test_a_claim_about_topsim():
@@ -263,7 +244,7 @@ def test_a_run_counts_once_whatever_lists_it():
     sweep.add_trials(mixtures, [rf(0)], by_seed, seeds=2)
     sweep.add_trials(mixtures, [rf(0)], by_seed, study="again", rule="even")
     sweep.add_trials(mixtures, [rf(0)], by_seed, study="sparse", evaluate_every=10)
-    means = build_units(sweep.results()).mixtures
+    means = aggregate_for_paper(sweep.results()).mixtures
     assert list(means["seeds"]) == [2] * 3
     assert list(means["selection"]) == pytest.approx([0.2] * 3)
 
@@ -276,7 +257,7 @@ def test_studies_names_and_the_order_of_rows_do_not_matter():
     }
 
     def estimates(results):
-        decisions = decide_claims(build_units(results))
+        decisions = decide_claims(aggregate_for_paper(results))
         return pd.DataFrame(each.evidence.estimate for one in decisions for each in one.findings)
 
     pd.testing.assert_frame_equal(estimates(results), estimates(replace(results, **changed)))
@@ -292,12 +273,40 @@ def test_a_partly_run_claim_says_what_is_missing():
     assert decided.parts_not_run == ["Sender, RF", "Receiver, RF"]
 
 
-def test_shared_experts_are_reported():
+def test_teacher_forcing_decides_even_against_a_plainer_study():
     sweep = Sweep()
-    a, b, c, d, e = sweep.add_experts(5)
-    sweep.add_trials([[a, b], [a, c], [a, e], [c, d]], [SV, rf(0)], selecting(0.5))
-    (finding,) = decision(sweep, 3).findings
-    assert "share 5 experts, one of which is in 3" in finding.notes[0]
+    mixtures = nested(sweep.add_experts(12), 2, 6)
+    sweep.add_trials(mixtures, [SV, rf(0)], selecting(-0.5), variant="teacher_forcing=False")
+    sweep.add_trials(
+        mixtures[:4], [SV, rf(0)], selecting(0.5), variant="shuffle=True", generation=1
+    )
+    assert [each.value for each in everywhere(decision(sweep, 3))] == pytest.approx([0.5, -0.5])
+
+
+def test_kinds_of_initial_weights_are_not_pooled():
+    sweep = Sweep()
+    mixtures = nested(sweep.add_experts(8), 2, 4)
+    sweep.add_trials(mixtures, [SV, rf(0)], selecting(-0.5), initial_weights="shared")
+    sweep.add_trials(mixtures, [SV, rf(0)], selecting(0.5))
+    assert [each.value for each in everywhere(decision(sweep, 3))] == pytest.approx([0.5, -0.5])
+
+
+@pytest.mark.parametrize(("chance", "verdict"), [(0.01, "supported"), (0.5, "inconclusive")])
+def test_experts_must_be_halfway_from_chance_to_1(chance, verdict):
+    sweep = Sweep()
+    names = sweep.add_experts(10, validation_object_accuracy=0.7, chance=chance)
+    sweep.add_trials(nested(names, 2, 5), [SV, rf(0)], selecting(0.5))
+    (evidence,) = evidence_of(sweep, 3)
+    assert (evidence.verdict, evidence.estimate.low) == (verdict, pytest.approx(0.5))
+    assert ("did not learn" in evidence.reason) == (verdict == "inconclusive")
+    assert decision(sweep, 1).verdict == "contradicted"  # that claim is about the accuracy
+
+
+def test_another_game_is_judged_but_its_accuracy_is_not_the_papers():
+    sweep = Sweep()
+    names = sweep.add_experts(10, settings={"game": {"use": "discrimination"}}, chance=0.2)
+    sweep.add_trials(nested(names, 2, 5), [SV, rf(0)], selecting(0.5))
+    assert [decision(sweep, n).verdict for n in (1, 3)] == ["not tested", "supported"]
 
 
 def test_an_undefined_topsim_is_left_out_and_counted():
@@ -366,7 +375,7 @@ def test_nearness_to_the_paper_is_by_ratios():
     for vocab, length in ((6, 3), (12, 5)):
         settings = {"agents": {"vocab_size": vocab, "message_length": length}}
         sweep.add_experts(2, f"vocab_size={vocab}", settings=settings, prefix=f"v{vocab}-")
-    assert build_units(sweep.results()).main_set == "vocab_size=12"
+    assert aggregate_for_paper(sweep.results()).main_set == "vocab_size=12"
 
 
 def test_trials_of_another_design_or_kept_for_their_result_are_not_pooled():
@@ -377,7 +386,7 @@ def test_trials_of_another_design_or_kept_for_their_result_are_not_pooled():
     sweep.add_trials(mixtures, [rf(0.1)], selecting(0.9), kept_for_result=True)
     decided = decision(sweep, 3, axes=("probe_epochs",))
     assert [each.value for each in everywhere(decided)] == pytest.approx([0.5, -0.5])
-    assert "probe_epochs=40" in decided.elsewhere[0].conditions
+    assert "probe epochs 40" in decided.elsewhere[0].conditions
 
 
 def test_claim_11_is_a_regression_on_the_pairs_gaps_and_can_be_had_for_each_study():
@@ -399,7 +408,11 @@ def test_claim_11_is_a_regression_on_the_pairs_gaps_and_can_be_had_for_each_stud
     assert (evidence.estimate.low, evidence.estimate.high) == pytest.approx(
         stats.t.interval(0.95, 10, coefficients[1], error)
     )
-    new = by_study(build_units(sweep.results())).frame.query("study == 'new'").set_index("claim")
+    new = (
+        by_study(aggregate_for_paper(sweep.results()))
+        .frame.query("study == 'new'")
+        .set_index("claim")
+    )
     assert list(new.loc[[3, 11], "estimate"]) == pytest.approx(
         [y[6:].mean(), np.linalg.lstsq(x[6:], y[6:])[0][1]]
     )

@@ -9,9 +9,11 @@ from click.testing import CliRunner
 from scipy import stats
 
 from ray_imitation import load_results, run_sweep
-from ray_imitation.analysis.results import statistics
-from ray_imitation.analysis.units import build_units
+from ray_imitation.analysis import trial_statistics as statistics
+from ray_imitation.analysis.questions.plots import plot_for
+from ray_imitation.analysis.reference_values import aggregate_for_paper
 from ray_imitation.cli import group
+from ray_imitation.spec.questions import PlotSection
 from ray_imitation.store.folder import Store
 from ray_imitation.store.plans import load_plan
 from ray_imitation.tracking.payload import RunPayload
@@ -38,16 +40,17 @@ contrasts:
 plots:
   course: {y: selection, x: epoch, color: top_share}
 """
+EQUAL = {"study": "pairs", "top_share": 0.5}
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*not done")
 
 
 def test_a_new_statistic_takes_one_edit(monkeypatch):
-    doubled = statistics.Statistic("doubled", "2k", statistics.always, lambda it: 2 * it.k)
+    doubled = statistics.Statistic("doubled", "2k", lambda it: 2 * it.k)
     monkeypatch.setattr(statistics, "STATISTICS", [*statistics.STATISTICS, doubled])
     results, store = load_results("released", RELEASED), Store(RELEASED)
-    units = build_units(results)
-    for frame in (results.trials, units.mixtures, units.ease):
+    data = aggregate_for_paper(results)
+    for frame in (results.trials, data.mixtures, data.ease):
         assert len(frame) and list(frame["doubled"]) == list(2 * frame["k"])
     payload = RunPayload(load_plan("released", store), store)
     assert payload.final(store.get(results.trials["trial"][0]))["doubled", 20] == 4
@@ -61,7 +64,7 @@ def test_a_released_plan_gets_a_column_for_each_option():
         ("reinforce", "", "symbol"),
         ("reinforce", "reward=message", "message"),
     }
-    assert list(trials["expert_set"]) == list(trials["population"])
+    assert set(trials["initial_weights"]) == {"shared"}
 
 
 def test_the_new_columns_of_a_released_store():
@@ -100,6 +103,10 @@ def test_weights_over_training_and_a_files_own_questions(tmp_path):
             curve[12] == pytest.approx(row.selection) == pytest.approx((high - low) / (high + low))
         )
         assert row.late_selection == pytest.approx(curve[[8, 10, 12]].mean())
+    (strip,) = plot_for(results, PlotSection(y="weight", x="epoch", where=EQUAL)).rows
+    last = results.weights.join(results.trials["top_share"], on="trial_row")
+    last = last.query("study == 'pairs' and top_share == 0.5").groupby("rank")["weight"].mean()
+    assert [series.y[-1] for series in strip.panels[0].series] == pytest.approx(list(last))
 
     def report(*words):
         return CliRunner().invoke(group, ["report", str(sweep), "--out", str(tmp_path), *words])
@@ -110,9 +117,7 @@ def test_weights_over_training_and_a_files_own_questions(tmp_path):
         report("--set", "contrasts.typo={metric: selection, of: {k: 3}}"),
     )
     assert (done.exit_code, store.names("trials")) == (2, before)
-    assert (
-        "contrasts.typo: nothing matches. No finished trial has k = 3; there is 2." in done.stderr
-    )
+    assert "contrasts.typo: nothing matches. No trial has k = 3; there is 2." in done.stderr
     assert done.stdout.startswith("top: top_weight for")
     folder = tmp_path / "reports" / "mine"
     written = pd.read_csv(folder / "tables/contrasts.csv").query("contrast == 'top'")

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from itertools import product
 from math import nan
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -13,10 +12,9 @@ from scipy import stats
 from ray_imitation import InputError
 from ray_imitation.analysis.findings import findings
 from ray_imitation.analysis.publishing import write_report
-from ray_imitation.analysis.questions.columns import check_questions
+from ray_imitation.analysis.questions.contrasts import sentence, sweep_contrasts
 from ray_imitation.analysis.questions.plots import plot_for
 from ray_imitation.spec.questions import ContrastSection, PlotSection
-from ray_imitation.store.plan import Plan
 from tests.support.generated_results import SV, Sweep, nested, rf
 
 RF, SUPERVISED = {"objective": "reinforce", "entropy_coeff": 0.1}, {"objective": "supervised"}
@@ -122,7 +120,7 @@ def test_censored_times_have_no_mean():
 def test_a_plot_has_the_intervals_over_mixtures_and_pools_no_setting(results):
     asked = PlotSection(y="selection", x="entropy_coeff", where={"study": "study", "k": 2})
     small, large = plot_for(results, asked).rows
-    assert "vocab size = 8" in large.heading and "vocab size = 4" in small.heading
+    assert "vocabulary 8" in large.heading and "vocabulary 4" in small.heading
     reinforced, supervised = large.panels[0].series
     for series, query in (
         (reinforced, "entropy_coeff == 0.1"),
@@ -158,7 +156,7 @@ def populations():
             objective,
             at,
             epochs,
-            seed + at * (study != "plain") + random.normal(0, 0.1),
+            (seed + at * (study != "plain") + random.normal(0, 0.1)) / 10,
         )
         for (study, objective, epochs), seed, at in product(designs, range(3), range(4))
     ]
@@ -203,7 +201,7 @@ def test_populations_are_paired_by_seed_on_their_last_round(populations):
 @pytest.mark.sweep
 def test_a_sweep_of_populations_alone_gets_a_report(populations, tmp_path):
     page = write_report(populations, tmp_path).read_text("utf-8")
-    assert page.index("gain: topsim") < page.index("Not tested by this sweep")
+    assert page.index("gain") < page.index("Not tested by this sweep")
     assert len(pd.read_csv(tmp_path / "tables/rounds.csv")) == 36
     assert list(pd.read_csv(tmp_path / "tables/contrasts.csv")["verdict"]) == ["supported"]
     assert (tmp_path / "figures/course.png").exists()
@@ -214,10 +212,126 @@ def test_a_sweep_of_populations_alone_gets_a_report(populations, tmp_path):
     assert not (tmp_path / "figures/course.png").exists()
 
 
-def test_a_misspelt_column_is_refused_before_training():
-    options, spec = {"reward": "symbol", "k": 2}, SimpleNamespace(stage="imitation")
-    planned = [SimpleNamespace(spec=spec, columns={"shares": "1"}, options=options)]
-    good = {"metric": "t99", "of": {"reward": "symbol", "objective_k": 2, "shares": "1"}}
-    check_questions(Plan(name="x", contrasts={"mine": good}), planned)
-    with pytest.raises(InputError, match=r"contrasts.mine: .*Did you mean 'reward'"):
-        check_questions(Plan(name="x", contrasts={"mine": good | {"minus": {"rewad": 1}}}), planned)
+def test_populations_that_differ_in_an_unnamed_setting_are_refused(populations):
+    rounds = populations.rounds.assign(play=lambda rows: np.where(rows["study"] == "plain", 2, 150))
+    info = replace(populations.info, round_design=("objective", "imitate_epochs", "play"))
+    question = ("topsim", {"objective": "supervised"}, {"objective": "none"})
+    assert len(populations.contrast(*question)) == 1
+    with pytest.raises(InputError, match=r"also differ in play \(150 against 2\)"):
+        replace(populations, rounds=rounds, info=info).contrast(*question)
+
+
+def test_a_change_between_other_experts_is_welchs_test_on_the_differences(results):
+    change = {"of": {"vocab_size": 8}, "minus": {"vocab_size": 4}}
+    found = results.contrast("selection", RF, SUPERVISED, {"k": 2}, change=change)
+    differences = [
+        means(results, f"vocab_size == {size} and entropy_coeff == 0.1")
+        - means(results, f"vocab_size == {size} and objective == 'supervised'")
+        for size in (8, 4)
+    ]
+    expected = stats.ttest_ind(*differences, equal_var=False).confidence_interval()
+    assert tuple(expected) == bounds(found)
+    assert [found["of_mean"][0], found["minus_mean"][0]] == pytest.approx(
+        [*map(np.mean, differences)]
+    )
+    # The same question, asked the other way round.
+    swapped = {"of": RF, "minus": SUPERVISED}
+    assert tuple(expected) == bounds(
+        results.contrast("selection", *change.values(), {"k": 2}, change=swapped)
+    )
+
+
+def test_a_change_on_the_same_mixtures_is_paired():
+    sweep = Sweep()
+    mixtures = nested(sweep.add_experts(12), 2, 6)
+    for epochs in (50, 200):
+        sweep.add_trials(
+            mixtures, [SV, rf(0.1)], lambda row: {"selection": sweep.noise(0.1)}, epochs=epochs
+        )
+    results, change = sweep.results(), {"of": {"epochs": 200}, "minus": {"epochs": 50}}
+    table = results.trials.pivot(
+        index="mixture", columns=["objective", "epochs"], values="selection"
+    )
+    gain = table["reinforce"] - table["supervised"]
+    found = results.contrast("selection", RF, SUPERVISED, change=change)
+    assert tuple(stats.ttest_rel(gain[200], gain[50]).confidence_interval()) == bounds(found)
+
+
+def test_experts_are_paired_by_seed_and_can_be_drawn(results):
+    topsim = results.experts.pivot(index="seed", columns="vocab_size", values="topsim")
+    found = results.contrast("topsim", {"vocab_size": 8}, {"vocab_size": 4})
+    assert tuple(stats.ttest_rel(topsim[8], topsim[4]).confidence_interval()) == bounds(found)
+    assert (found["unit"][0], found["n"][0]) == ("seed", 20)
+    plot = plot_for(results, PlotSection(y="topsim", x="vocab_size", title="T", x_label="V"))
+    (strip,) = plot.rows
+    assert (plot.title, strip.panels[0].x_label) == ("T", "V")
+    assert list(strip.panels[0].series[0].y) == pytest.approx(list(topsim.mean()))
+
+
+def test_a_plot_by_expert_has_a_line_for_each(results):
+    mixture = results.trials["mixture"][0]
+    asked = PlotSection(
+        y="accuracy", x="epoch", color="expert", where=SUPERVISED | {"mixture": mixture}
+    )
+    (strip,) = plot_for(results, asked).rows
+    rows = results.trials.query("mixture == @mixture and objective == 'supervised'").index
+    last = (
+        results.weights[results.weights["trial_row"].isin(rows)]
+        .groupby("expert")["accuracy"]
+        .mean()
+    )
+    assert [series.y[-1] for series in strip.panels[0].series] == pytest.approx(
+        list(last), abs=0.01
+    )
+
+
+@pytest.mark.parametrize(("seeds", "verdict"), [(2, "inconclusive"), (4, "supported")])
+def test_members_of_a_population_count_as_its_seed(seeds, verdict):
+    sweep = Sweep()
+    names = sweep.add_experts(4 * seeds, source="population", seed=[*range(seeds)] * 4)
+    rows = sweep.add_trials(
+        [[n] for n in names], [SV], lambda row: {"sol": 0.5 + sweep.noise(0.02)}
+    )
+    found = sweep.results().contrast("sol", SUPERVISED, expect="positive")
+    by_seed = np.reshape([row["sol"] for row in rows], (4, seeds)).mean(0)
+    assert tuple(stats.ttest_1samp(by_seed, 0).confidence_interval()) == bounds(found)
+    assert found[["verdict", "unit", "n"]].to_numpy().tolist() == [[verdict, "seed", seeds]]
+
+
+def test_overrides_of_two_studies_are_not_confounded():
+    sweep = Sweep()
+    mixtures = nested(sweep.add_experts(8), 2, 4)
+    for study, size, rate in (("a", 16, 0.1), ("b", 32, 0.01)):
+        own = {"imitator_hidden_size": size, "imitator_learning_rate": rate}
+        sweep.add_trials(mixtures, [SV], study=study, **own)
+    sides = ({"imitator_hidden_size": size} for size in (32, 16))
+    with pytest.raises(InputError, match="also differ in imitator_learning_rate"):
+        sweep.results(axes=tuple(own)).contrast("selection", *sides)
+
+
+def test_a_files_contrasts_are_marked_where_holms_correction_removes_the_verdict():
+    sweep = Sweep()
+    mixtures = nested(sweep.add_experts(10), 2, 5)
+    # With t = 3.2 on 4 degrees of freedom, p is 0.03: enough alone, but not as one of two.
+    values = iter(np.linspace(-0.2, 0.2, 5) + 3.2 * np.sqrt(0.005))
+    sweep.add_trials(mixtures, [rf(0.1)], lambda row: {"selection": next(values)})
+    others = iter(np.linspace(-0.2, 0.2, 5))
+    sweep.add_trials(mixtures, [SV], lambda row: {"selection": next(others)})
+    asked = {
+        name: ContrastSection(metric="selection", of=side, expect="positive")
+        for name, side in (("weak", RF), ("none", SUPERVISED))
+    }
+    weak, none = sweep_contrasts(sweep.results(contrasts=asked))[0]
+    assert (weak["verdict"], weak["fails_holm"], none["fails_holm"]) == ("supported", True, False)
+    assert "Holm" in sentence(weak) and "an effect of 0.27 or more" in sentence(none)
+    assert not sweep.results().contrast("selection", RF, expect="positive")["fails_holm"][0]
+
+
+def test_two_mixtures_give_no_interval_beyond_the_scale(results):
+    two = list(results.trials["mixture"].unique()[:2])
+    sweep = replace(
+        results, trials=results.trials.assign(selection=results.trials["mixture"] == two[0])
+    )
+    found = sweep.contrast("selection", SUPERVISED | {"mixture": two})
+    assert found["estimate"][0] == 0.5 and np.isnan(found["estimate_low"][0])
+    assert found["reason"][0].startswith("too few mixtures")

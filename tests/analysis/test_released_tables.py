@@ -2,22 +2,25 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from ray_imitation import load_results
 from ray_imitation.analysis.claims import decide_claims
+from ray_imitation.analysis.reference_values import aggregate_for_paper
 from ray_imitation.analysis.tables import build_tables
-from ray_imitation.analysis.units import build_units
+from ray_imitation.analysis.tables.selection import selection
+from ray_imitation.analysis.wording import setting_label
 
 ROOT = Path(__file__).parents[2]
 RELEASED = ROOT / "tests" / "data" / "released"
 KEYS = [
-    *("population", "variant", "generation", "rank_by", "epochs", "role", "k", "condition"),
+    *("expert_set", "variant", "generation", "rank_by", "epochs", "role", "k", "condition"),
     *("mixture", "ease", "measure", "outcome", "accuracy", "fit", "table", "variable", "setting"),
     *("claim", "part", "objective_options"),
 ]
-# By table: the rows, and the pattern of the columns, that may differ; None is the whole row.
+# By table: the rows, and the pattern of the columns, that are not compared; None is the whole row.
 CORRECTED = {
     # Estimates took mixtures that share experts to be independent, as only those of k ≤ 3 are.
     "selection": [("k > 3", "^selection")],
@@ -29,10 +32,13 @@ CORRECTED = {
         # These pooled k, or have a new statistic. test_replication.py has their known answers.
         ("claim in (3, 5, 6, 7)", None),
         # The rules' wording, and "supported in part" for a claim with parts that were not run.
-        ("claim > 0", "^(rule|interval|reason)$"),
+        ("claim > 0", "^(rule|interval|reason|evaluate_every)$"),
         ("claim in (8, 9)", "^verdict$"),
     ],
-    "claims_other_settings": [("claim in (5, 6, 7)", None)],
+    "claims_other_settings": [
+        ("claim in (5, 6, 7)", None),
+        ("claim > 0", "^(reason|evaluate_every)$"),
+    ],
 }
 
 pytestmark = [pytest.mark.sweep, pytest.mark.filterwarnings("ignore:.*not done")]
@@ -48,32 +54,53 @@ def as_written(frame, folder):
     [("released", RELEASED, "tables"), ("paper-core", ROOT / "results", "paper-core")],
 )
 def test_the_released_tables_keep_their_values(sweep, out, folder, tmp_path):
-    units = build_units(load_results(sweep, out))
-    tables = build_tables(units, decide_claims(units))
+    data = aggregate_for_paper(load_results(sweep, out))
+    tables = build_tables(data, decide_claims(data))
     # tests/test_released.py compares the three frames.
     names = {path.stem for path in (RELEASED / folder).iterdir()} - {"experts", "trials", "weights"}
-    failures = []
+    failures, compared, skipped = [], 0, 0
     for name in sorted(names):
         then = pd.read_csv(RELEASED / folder / f"{name}.csv")
-        for rows, _ in filter(lambda each: each[1] is None, CORRECTED.get(name, [])):
-            then = then.query(f"not ({rows})")
+        then = then.rename(columns={"population": "expert_set"})
+        if "setting" in then:  # a label, whose wording may change
+            then["setting"] = [setting_label({"variant": s}) for s in then["setting"].fillna("")]
+            then["setting"] = then["setting"].replace("", np.nan)
+        exempt = pd.DataFrame(False, then.index, then.columns)
+        for rows, pattern in CORRECTED.get(name, []):
+            exempt.loc[then.eval(rows), then.filter(regex=pattern or "").columns] = True
         keys = [key for key in KEYS if key in then]
         now = as_written(tables[name].frame, tmp_path)[then.columns]
         wanted, now = (each.astype(dict.fromkeys(keys, object)) for each in (then, now))
-        now = wanted[keys].merge(now, how="left", on=keys).set_axis(then.index)[then.columns]
-        for rows, pattern in filter(lambda each: each[1], CORRECTED.get(name, [])):
-            changed = then.filter(regex=pattern).columns
-            now[changed] = then[changed].where(then.eval(rows), now[changed], axis=0)
-        # Above 8 experts a p-value is from random permutations, which are now SciPy's.
-        sampled = [
-            column for column in then if column.endswith(("spearman_p", "pearson_p", "partial_p"))
-        ]
+        now = wanted[keys].merge(now.drop_duplicates(keys), how="left", on=keys)
+        for low in then.filter(regex="_low$"):
+            # A wide interval that left its statistic's scale is no longer given.
+            high = low.removesuffix("low") + "high"
+            gone = now[low].isna() & now[high].isna() & (then[high] - then[low] > 0.5)
+            exempt.loc[gone & ((then[low] < 0) | (then[high] > 1)), [low, high]] = True
         for column in then.columns.difference(keys):
-            tolerance = {"atol": 0.04} if column in sampled else {"rtol": 1e-7}
+            kept = ~exempt[column]
+            compared, skipped = compared + kept.sum(), skipped + (~kept).sum()
+            # Above 8 experts a p-value is from random permutations, which are SciPy's.
+            sampled = column.endswith(("spearman_p", "pearson_p", "partial_p"))
+            tolerance = {"atol": 0.04} if sampled else {"rtol": 1e-7}
             try:
                 pd.testing.assert_series_equal(
-                    now[column], then[column], check_dtype=False, **tolerance
+                    now[column][kept], then[column][kept], check_dtype=False, **tolerance
                 )
             except AssertionError as error:
                 failures.append(f"{name}.{column}: {error}")
     assert not failures, "\n".join(failures)
+    assert compared > 9 * skipped
+
+
+def test_the_corrected_means_and_intervals_allow_for_shared_experts():
+    """Nested mixtures of five share their middle experts, which the released interval ignored."""
+    data = aggregate_for_paper(load_results("paper-core", ROOT / "results"))
+    then = pd.read_csv(RELEASED / "paper-core" / "selection.csv").query("k > 3")
+    now = selection(data).frame.query("k > 3")
+    assert list(now["condition"]) == list(then["condition"]) and len(now) == 4
+    np.testing.assert_allclose(now["selection"], then["selection"], atol=0.02)
+    old, new = (
+        np.array(each["selection_t_high"] - each["selection_t_low"]) for each in (then, now)
+    )
+    assert not (new < 0.95 * old).any()

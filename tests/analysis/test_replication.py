@@ -11,7 +11,7 @@ import pytest
 from scipy import stats
 
 from ray_imitation.analysis.claims import CLAIMS, decide
-from ray_imitation.analysis.units import build_units
+from ray_imitation.analysis.reference_values import aggregate_for_paper
 from ray_imitation.game.world import training_objects
 from ray_imitation.metrics import topsim
 from ray_imitation.planning.expert_sources import import_experts
@@ -69,7 +69,7 @@ def test_the_report_gives_the_documented_confirmation(launcher):
 
 @pytest.mark.sweep
 def test_the_verdicts_that_the_prose_describes(runs):
-    main, coeff, spread, ease = (decide(CLAIMS[n - 1], runs.fresh) for n in (3, 4, 6, 11))
+    main, coeff, spread, ease = (decide(CLAIMS[n - 1], runs.new) for n in (3, 4, 6, 11))
     assert main.verdict == coeff.verdict == "inconclusive"
     assert spread.verdict == ease.verdict == "supported"
     assert ease.fragile
@@ -79,6 +79,14 @@ def test_the_verdicts_that_the_prose_describes(runs):
     assert accuracy.verdict == "contradicted"
     assert leads.pop("SOL, Sender, RF").high < 0
     assert [lead.low < 0 < lead.high for lead in leads.values()] == [True] * 4
+
+
+def test_the_power_of_the_thirty_pairs(launcher):
+    shutil.copytree(ROOT / "results" / "store", launcher.out / "store")
+    found = launcher.run("power", "replication", "--claim", "3", "--effect", "0.2", "--json").json
+    # By the noncentral t distribution, with the pairs' standard deviation of 0.49.
+    assert (found["unit"], found["n"], found["needed"], found["experts"]) == ("mixture", 30, 49, 98)
+    assert round(found["power"], 2) == 0.58 and found["core_hours"] > 1
 
 
 @pytest.mark.sweep
@@ -126,23 +134,23 @@ def test_the_documented_ease_by_reinforcement_is_scipys(runs):
 
 
 @pytest.mark.sweep
-@pytest.mark.parametrize("which", ["fresh", "first", "whole"])
+@pytest.mark.parametrize("which", ["new", "first", "whole"])
 def test_the_slope_on_ease_is_that_of_least_squares(runs, which):
-    units = getattr(runs, which)
-    pairs = late_selection(units.results.trials.query("study in ('first_pairs', 'new_pairs')"))
+    data = getattr(runs, which)
+    pairs = late_selection(data.results.trials.query("study in ('first_pairs', 'new_pairs')"))
     experts = runs.whole.results.experts.set_index("expert")
     traits = experts[["topsim"]].assign(time=np.log(experts["ease_t99"].astype(float)))
     gaps = [traits.loc[pair.split("+")].diff().iloc[1] for pair in pairs.index]
     slopes = np.linalg.lstsq(gaps, (pairs[0] + pairs[0.1]) / 2 - pairs[-1])[0]
-    found = decide(CLAIMS[10], units).findings[0].evidence.estimate
+    found = decide(CLAIMS[10], data).findings[0].evidence.estimate
     assert found.value == pytest.approx(slopes[1])
 
 
 @pytest.mark.sweep
 def test_the_known_answers(results):
-    units = build_units(results)
-    main, coeff, size = (decide(CLAIMS[number - 1], units) for number in (3, 4, 7))
-    three = next(each for each in main.elsewhere if each.k == 3)
+    data = aggregate_for_paper(results)
+    main, coeff, size = (decide(CLAIMS[number - 1], data) for number in (3, 4, 7))
+    three = next(each for each in main.elsewhere if each.key["k"] == 3)
     found = [
         astuple(each.evidence.estimate)[:3] for each in (*main.findings, three, *coeff.findings)
     ]

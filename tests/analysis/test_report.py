@@ -15,11 +15,11 @@ from ray_imitation.analysis.claims import decide_claims
 from ray_imitation.analysis.claims.caveats import remarks
 from ray_imitation.analysis.findings import findings
 from ray_imitation.analysis.publishing import assemble, write_report
+from ray_imitation.analysis.reference_values import aggregate_for_paper
 from ray_imitation.analysis.report.write import render_page, write_folder
 from ray_imitation.analysis.results.frames import EXPERT_COLUMNS
-from ray_imitation.analysis.stats.intervals import Estimate
-from ray_imitation.analysis.units import build_units
 from ray_imitation.analysis.wording import legible
+from ray_imitation.stats.intervals import Estimate
 from tests.support.generated_results import (
     SV,
     TRIAL_COLUMNS,
@@ -159,7 +159,7 @@ def test_odd_sweeps_get_a_report_without_false_verdicts(name):
     results = ODD_SWEEPS[name]()
     assert not re.search(r"\b(nan|inf|None)\b", page_of(results).text)
     assert list(findings(results))
-    verdicts = [each.verdict for each in decide_claims(build_units(results))[2:7]]
+    verdicts = [each.verdict for each in decide_claims(aggregate_for_paper(results))[2:7]]
     assert set(verdicts) <= {"inconclusive", "not tested"}
 
 
@@ -198,13 +198,13 @@ def test_users_text_stays_text(tmp_path):
 
 def test_a_run_that_ends_on_a_swing_is_pointed_out():
     results = paper_like(seeds=1, ks=(2,))
-    assert not remarks(build_units(results))
+    assert not remarks(aggregate_for_paper(results))
     curves, by_k = results.curves.copy(), results.trials.groupby("k")["trial"].unique()
     accuracies = curves[curves["metric"] == "accuracy"]
     for trial, swing in ((by_k[2][0], -0.15), (by_k[2][1], 0.05), (by_k[1][0], -0.5)):
         own = accuracies[accuracies["trial"] == trial]
         curves.loc[own.index[own["epoch"] == own["epoch"].max()], "value"] += swing
-    (remark,) = remarks(build_units(replace(results, curves=curves)))
+    (remark,) = remarks(aggregate_for_paper(replace(results, curves=curves)))
     assert remark.startswith("In 1 trial, ")
 
 
@@ -233,7 +233,7 @@ def test_findings_fit_a_terminal_and_give_untested_claims_one_line():
 
 def test_the_analysis_imports_nothing_heavy():
     code = (
-        "import sys, ray_imitation.analysis.questions.columns; assert 'scipy' not in sys.modules;"
+        "import sys, ray_imitation.analysis.questions.sides; assert 'scipy' not in sys.modules;"
         "import ray_imitation.analysis.findings; assert 'matplotlib' not in sys.modules;"
         "import ray_imitation.analysis.publishing;"
         "assert not {'torch', 'ray', 'mlflow'} & {*sys.modules}"

@@ -7,9 +7,15 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from ray_imitation.analysis.results.ease import epochs_to_reach, frozen, speed_of_learning
-from ray_imitation.analysis.results.selection import against_shares, scaled_ranks, skewness
-from ray_imitation.analysis.results.statistics import STATISTICS
+from ray_imitation.analysis.trial_statistics import (
+    STATISTICS,
+    against_shares,
+    epochs_to_reach,
+    frozen,
+    scaled_ranks,
+    skewness,
+    speed_of_learning,
+)
 from ray_imitation.game.weights import sender_weights
 
 LOW = np.array([[0, 0, 0, 0]] * 5)
@@ -23,7 +29,7 @@ def statistics(*weights):
         k=len(weights), weights=np.array(weights), topsims=topsims, ranks=scaled_ranks(topsims)
     )
     names = ("selection", "entropy", "skew", "skew_as_printed", "topsim_gain")
-    return {each.name: each.of(imitator) for each in STATISTICS if each.name in names}
+    return {each.name: each.compute(imitator) for each in STATISTICS if each.name in names}
 
 
 @pytest.mark.parametrize(("ties", "low"), [("split", 1.5 / 4), ("lowest", 2 / 4)])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from ray_imitation.analysis.stats.correlations import (
+from ray_imitation.stats.correlations import (
     normality,
     partial_spearman,
     pearson,
@@ -13,7 +13,8 @@ from ray_imitation.analysis.stats.correlations import (
     spearman_interval,
     spearman_lead,
 )
-from ray_imitation.analysis.stats.intervals import bootstrap_mean, mean_interval
+from ray_imitation.stats.intervals import Estimate, bootstrap_mean, mean_interval
+from ray_imitation.stats.verdicts import survive_holm
 
 
 def related(n, strength=0.6):
@@ -125,10 +126,22 @@ def test_one_expert_among_ties_cannot_exclude_zero():
     assert spearman_interval(values, values).low == 0
 
 
-def test_normality_matches_scipy():
-    x, _ = related(30)
-    test = normality(x)
-    assert test.shapiro_p == pytest.approx(stats.shapiro(x).pvalue)
-    assert test.dagostino_p == pytest.approx(stats.normaltest(x).pvalue)
-    assert not test.rejected
-    assert normality([*x, 40]).rejected
+def test_normality_is_rejected_for_an_outlier_but_not_for_normal_quantiles():
+    quantiles = stats.norm.ppf((np.arange(30) + 0.5) / 30)
+    assert normality(quantiles).shapiro_p > 0.99 and not normality(quantiles).rejected
+    assert normality([*quantiles, 40]).rejected
+    # Shapiro and Wilk (1965) give W = 0.79 for these eleven weights, just below its 1% point.
+    weights = [148, 154, 158, 160, 161, 162, 166, 170, 182, 195, 236]
+    assert 0.005 < normality(weights).shapiro_p < 0.01
+    assert isnan(normality(weights[:7]).dagostino_p)
+
+
+def test_an_interval_is_cut_at_its_scale_or_left_out():
+    assert bounds(Estimate(0.99, 0.97, 1.01).within((0, 1))) == (0.97, 1)
+    assert bounds(Estimate(0, -0.9, 0.9).within((-1, 1))) == (-0.9, 0.9)
+    assert isnan(Estimate(0.25, -2.88, 3.39).within((-1, 1)).low)
+
+
+def test_holm_stops_at_the_first_failure():
+    # In rising order the bars are 0.05 ÷ 5, 4, 3, 2 and 1.
+    assert survive_holm([0.02, 0.001, nan, 0.012, 0.021]) == [False, True, False, True, False]

@@ -7,22 +7,20 @@ import numpy as np
 import pandas as pd
 
 from ray_imitation.analysis import reference_values
+from ray_imitation.analysis.api import SweepResults
+from ray_imitation.analysis.results.aggregate import with_ease
 from ray_imitation.analysis.results.frames import (
     CURVE_COLUMNS,
     DESIGN_COLUMNS,
     EXPERT_COLUMNS,
-    SAMPLE_COLUMNS,
     WEIGHT_COLUMNS,
-    Results,
     SweepInfo,
 )
-from ray_imitation.analysis.results.statistics import statistics_with
-from ray_imitation.analysis.results.traits import with_ease
+from ray_imitation.analysis.trial_statistics import statistics_with
 from ray_imitation.store.plan import PlannedExpertSet
 
 TRIAL_COLUMNS = (*DESIGN_COLUMNS, *(each.name for each in statistics_with([0.99, 0.9])))
 SV = ("supervised", np.nan)
-OBJECTS = ("1 2 3 4 5 6", "9 1 1 4 2 7", "3 3 8 2 5 1")
 
 
 def rf(entropy_coeff):
@@ -59,9 +57,7 @@ class Sweep:
     seed: int = 0
     curves: bool = False
     rows: dict = field(
-        default_factory=lambda: {
-            name: [] for name in ("experts", "trials", "weights", "curves", "samples")
-        }
+        default_factory=lambda: {name: [] for name in ("experts", "trials", "weights", "curves")}
     )
     expert_sets: list = field(default_factory=list)
 
@@ -107,13 +103,13 @@ class Sweep:
                 "generalization_size": 526126,
                 "zero_shot_size": 354294,
                 "undefined": "",
+                "chance": 1 / 9**6,
             } | {
                 name: value[index] if isinstance(value, list) else value
                 for name, value in columns.items()
             }
             self.rows["experts"].append(row)
             self.by_name[row["expert"]] = row
-            self._speak(row["expert"])
             names.append(row["expert"])
         return names
 
@@ -139,6 +135,7 @@ class Sweep:
                 "rank_by": "topsim",
                 "seconds": 1.0,
                 "kept_for_result": False,
+                "initial_weights": "own",
                 "chance": 0.1,
             } | columns
             identity = [
@@ -183,7 +180,6 @@ class Sweep:
             row["topsim_gain"] = weights @ topsims - topsims.mean()
         if row["role"] == "sender":
             row |= {"imitator_topsim": weights @ topsims, "distinct_messages": 5200, "copied": 0.5}
-            self._speak(row["trial"])
         row |= planted
         for rank, name in enumerate(members):
             cells = (
@@ -216,27 +212,18 @@ class Sweep:
                 for epoch, share in zip(epochs, rise, strict=True)
             ]
 
-    def _speak(self, speaker):
-        if self.curves:
-            self.rows["samples"] += [
-                (speaker, each, " ".join(map(str, self.random.integers(10, size=10))))
-                for each in OBJECTS
-            ]
-
     def results(self, **info):
         axes = info.get("axes", ())
         of_experts = [name for name in axes if any(name in row for row in self.rows["experts"])]
         extra = {"experts": [*info.get("measures", ()), *of_experts], "trials": axes}
-        columns = (EXPERT_COLUMNS, TRIAL_COLUMNS, WEIGHT_COLUMNS, CURVE_COLUMNS, SAMPLE_COLUMNS)
+        columns = (EXPERT_COLUMNS, TRIAL_COLUMNS, WEIGHT_COLUMNS, CURVE_COLUMNS)
         frames = {
             name: pd.DataFrame(rows, columns=[*names, *extra.get(name, ())])
             for (name, rows), names in zip(self.rows.items(), columns, strict=True)
         }
-        for name in ("experts", "trials"):
-            frames[name]["population"] = frames[name]["expert_set"]
         count = len(frames["experts"]) + frames["trials"]["trial"].nunique()
         defaults = {"name": "generated", "planned": count, "done": count}
-        results = Results(
+        results = SweepResults(
             **frames, info=SweepInfo(expert_sets=tuple(self.expert_sets), **defaults | info)
         )
         return with_ease(results)

@@ -1,6 +1,6 @@
 """The paper's claims and the rule for each."""
 
-from ray_imitation.analysis.claims import on_experts, on_mixtures
+from ray_imitation.analysis.claims import measuring
 from ray_imitation.analysis.claims.decisions import Claim
 from ray_imitation.analysis.wording import accuracy_name
 
@@ -16,8 +16,8 @@ CLAIMS = (
         "published standard deviation.",
         interval="t, over experts",
         needs="trained experts in the paper's world, with its vocabulary and message length",
-        parts=tuple(accuracy_name(column) for column in on_experts.ACCURACIES),
-        gather=on_experts.accuracy,
+        parts=tuple(accuracy_name(column) for column in measuring.ACCURACIES),
+        gather=measuring.accuracy,
     ),
     Claim(
         2,
@@ -28,7 +28,7 @@ CLAIMS = (
         interval="Fisher z, over experts",
         needs="experts with a generalization accuracy",
         parts=("ρ",),
-        gather=on_experts.generalization,
+        gather=measuring.generalization,
     ),
     Claim(
         3,
@@ -38,7 +38,7 @@ CLAIMS = (
         rule="Selection under RF minus selection under SV, on the same mixtures, is above 0.",
         needs=f"Senders that imitate the same mixtures for the same number of epochs, {_BOTH}",
         parts=("selection, RF − SV",),
-        gather=on_mixtures.selection,
+        gather=measuring.selection,
         needs_topsim_ranking=True,
     ),
     Claim(
@@ -50,7 +50,7 @@ CLAIMS = (
         "is above 0.",
         needs="reinforce Senders that imitate the same mixtures with two values of λ",
         parts=("selection, smallest λ − largest",),
-        gather=on_mixtures.entropy_coeff,
+        gather=measuring.entropy_coeff,
         needs_topsim_ranking=True,
     ),
     Claim(
@@ -63,7 +63,7 @@ CLAIMS = (
         "Bonferroni's correction.",
         needs="Senders that imitate mixtures of three or more experts",
         parts=("RF", "SV"),
-        gather=on_mixtures.skew,
+        gather=measuring.skew,
         every_k=True,
         needs_topsim_ranking=True,
     ),
@@ -76,7 +76,7 @@ CLAIMS = (
         "The paper's factor of 6 to 8 is not part of the rule: see the table of slopes.",
         needs=f"Senders that imitate the same mixtures, of different spread, {_BOTH}",
         parts=("slope, RF − SV",),
-        gather=on_mixtures.spread,
+        gather=measuring.spread,
         needs_topsim_ranking=True,
     ),
     Claim(
@@ -89,7 +89,7 @@ CLAIMS = (
         needs=f"Senders that imitate mixtures of two sizes with the same end experts, {_BOTH}",
         parts=("RF − SV, smallest k − largest",),
         needs_topsim_ranking=True,
-        gather=on_mixtures.mixture_size,
+        gather=measuring.mixture_size,
     ),
     Claim(
         8,
@@ -100,7 +100,7 @@ CLAIMS = (
         interval="Fisher z, over experts",
         needs="imitators of one expert at a time (k = 1)",
         parts=("Sender, SV", "Sender, RF", "Receiver, SV", "Receiver, RF"),
-        gather=on_experts.ease,
+        gather=measuring.speed,
     ),
     Claim(
         9,
@@ -112,7 +112,7 @@ CLAIMS = (
         interval="t, over experts",
         needs="Senders that imitate one expert at a time (k = 1), with topsim followed in training",
         parts=("SV", "RF"),
-        gather=on_experts.overshoot,
+        gather=measuring.overshoot,
     ),
     Claim(
         10,
@@ -123,7 +123,7 @@ CLAIMS = (
         "same mixtures, is above 0.",
         needs=f"Receivers that imitate the same mixtures for the same number of epochs, {_BOTH}",
         parts=("lowest accuracy, SV − RF",),
-        gather=on_mixtures.multilingual,
+        gather=measuring.multilingual,
     ),
     Claim(
         11,
@@ -134,7 +134,7 @@ CLAIMS = (
         "supervised Sender's T at 99%, with no constant. The slope on the second is below 0.",
         needs=f"Senders that imitate pairs {_BOTH}, and the experts' `ease_t99`",
         parts=("slope on log T",),
-        gather=on_mixtures.ease,
+        gather=measuring.ease,
         needs_topsim_ranking=True,
     ),
     Claim(
@@ -149,6 +149,6 @@ CLAIMS = (
             "generalization",
             *(f"SOL, {role}, {arm}" for role in ("Sender", "Receiver") for arm in ("SV", "RF")),
         ),
-        gather=on_experts.lead_over_accuracy,
+        gather=measuring.lead_over_accuracy,
     ),
 )

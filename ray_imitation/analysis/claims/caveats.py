@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ray_imitation.analysis.reference_values import differences_from_paper, has_paper_world
-from ray_imitation.analysis.results.aggregate import Units
+from ray_imitation.analysis.results.aggregate import AggregatedResults
 from ray_imitation.analysis.results.frames import Results
 from ray_imitation.analysis.wording import counted
 
@@ -17,9 +17,9 @@ class Caveat:
     detail: str = ""
 
 
-def caveats(units: Units) -> list[Caveat]:
+def caveats(data: AggregatedResults) -> list[Caveat]:
     """Those that bear on every table, and so go into each one's caption."""
-    info, found = units.results.info, []
+    info, found = data.results.info, []
     if info.done < info.planned or info.failed:
         missing = [
             f"{study} ({count:,})" for study, count in info.missing_by_study.items() if count
@@ -33,14 +33,14 @@ def caveats(units: Units) -> list[Caveat]:
                 + "Numbers and verdicts can change as the rest arrive.",
             )
         )
-    main = next((each for each in info.expert_sets if each.name == units.main_set), None)
+    main = next((each for each in info.expert_sets if each.name == data.main_set), None)
     if main and (differences := "; ".join(differences_from_paper(main))):
         if has_paper_world(main):
             found.append(Caveat("Some settings are not the paper's.", f"{differences}."))
         else:
             advice = "The verdicts are about this world; published values are only for orientation."
             found.append(Caveat("This is not the paper's world.", f"{advice} {differences}."))
-    return [*found, untrained] if (untrained := untrained_experts(units.results)) else found
+    return [*found, untrained] if (untrained := untrained_experts(data.results)) else found
 
 
 def untrained_experts(results: Results) -> Caveat | None:
@@ -72,31 +72,31 @@ def unranked_mixtures(results: Results) -> Caveat | None:
     )
 
 
-def remarks(units: Units) -> list[str]:
+def remarks(data: AggregatedResults) -> list[str]:
     """Those that bear on some numbers."""
-    found = list(units.results.info.notices)
-    if unranked := unranked_mixtures(units.results):
+    found = list(data.results.info.notices)
+    if unranked := unranked_mixtures(data.results):
         found.append(f"{unranked.headline} {unranked.detail}")
-    if (sets := len(units.results.info.expert_sets)) > 1:
+    if (sets := len(data.results.info.expert_sets)) > 1:
         found.append(
             f"The sweep has {sets} sets of experts. The claims are decided on "
-            f"the one nearest to the paper's settings: {units.main_set or 'the unnamed one'}."
+            f"the one nearest to the paper's settings: {data.main_set or 'the unnamed one'}."
         )
-    sources = units.experts["source"].value_counts()
+    sources = data.experts["source"].value_counts()
     if set(sources.index) - {"trained", "shipped"}:
         counts = ", ".join(f"{count} {source}" for source, count in sources.items())
         found.append(f"The paper's experts are all trained. These are, by source: {counts}.")
-    if undefined := int(units.experts["topsim"].isna().sum()):
+    if undefined := int(data.experts["topsim"].isna().sum()):
         found.append(
             f"Topsim is undefined for {counted(undefined, 'expert')}. Such an expert ranks lowest "
             "in a mixture, and is left out of correlations and slopes."
         )
-    if unmatched := int(units.trials.loc[units.trials["k"] > 1, "entropy"].isna().sum()):
+    if unmatched := int(data.trials.loc[data.trials["k"] > 1, "entropy"].isna().sum()):
         found.append(
             f"Selection is undefined, and left out, in {counted(unmatched, 'trial')} whose "
             "imitator matched no expert."
         )
-    if unsettled := _unsettled_trials(units):
+    if unsettled := _unsettled_trials(data):
         found.append(
             f"In {counted(unsettled, 'trial')}, the imitator's last accuracy on an expert is more "
             f"than {LARGE_SWING} from its median over the last fifth of training. The tables' "
@@ -105,9 +105,9 @@ def remarks(units: Units) -> list[str]:
     return found
 
 
-def _unsettled_trials(units: Units) -> int:
-    epochs = units.trials[units.trials["k"] > 1].groupby("trial")["epochs"].first()
-    curves = units.results.curves
+def _unsettled_trials(data: AggregatedResults) -> int:
+    epochs = data.trials[data.trials["k"] > 1].groupby("trial")["epochs"].first()
+    curves = data.results.curves
     curves = curves[(curves["metric"] == "accuracy") & curves["trial"].isin(epochs.index)]
     late = curves[curves["epoch"] >= 0.8 * curves["trial"].map(epochs).astype(float)]
     values = late.sort_values("epoch").groupby(["trial", "expert"], observed=True)["value"]

@@ -1,37 +1,19 @@
 """Which of a claim's findings decide it. No choice here looks at an outcome."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 
-from ray_imitation.analysis.results.aggregate import Units
-from ray_imitation.analysis.results.grouping import Setting
+from ray_imitation.analysis.questions.contrasts import Finding
+from ray_imitation.analysis.results.aggregate import AggregatedResults
 from ray_imitation.analysis.results.pairing import disjoint
-from ray_imitation.analysis.stats.intervals import Estimate
-from ray_imitation.analysis.stats.verdicts import Evidence, Verdict
-
-
-@dataclass(frozen=True, eq=False)
-class Finding:
-    """One part of a claim, measured in one setting."""
-
-    part: str
-    evidence: Evidence
-    setting: Setting
-    k: int | None = None
-    objective_options: str = ""
-    notes: Sequence[str] = ()
-    details: Mapping[str, Estimate] = field(default_factory=dict)  # shown, but decide nothing
-    statistic: str = ""  # `late_selection` or `selection`, where there is that choice
-
-    @property
-    def conditions(self) -> str:
-        parts = (f"k = {self.k}" if self.k else "", self.objective_options, str(self.setting))
-        return ", ".join(part for part in parts if part)
+from ray_imitation.stats.verdicts import Verdict
 
 
 @dataclass(frozen=True)
 class Claim:
+    """A contrast that the paper published, with the rule for its verdict."""
+
     number: int
     title: str
     short_title: str  # for a terminal
@@ -39,7 +21,7 @@ class Claim:
     rule: str
     needs: str  # the trials without which it is not tested
     parts: tuple[str, ...]
-    gather: Callable[[Units], Iterable[Finding]]
+    gather: Callable[[AggregatedResults], Iterable[Finding]]
     interval: str = "mixed model, over experts"
     needs_topsim_ranking: bool = False
     every_k: bool = False  # else the smallest decides
@@ -65,7 +47,7 @@ class Decision:
     @cached_property
     def fragile(self) -> bool:
         """Whether leaving out one expert changes the verdict."""
-        for expert in set().union(*(each.evidence.experts for each in self.findings)):
+        for expert in set().union(*(each.evidence.influential for each in self.findings)):
             fewer = (
                 replace(each, evidence=each.evidence.without(expert)) for each in self.findings
             )
@@ -79,7 +61,9 @@ class Decision:
 
     @property
     def why_not_tested(self) -> str:
-        columns = sorted({each.setting.rank_by or "topsim" for each in self.elsewhere} - {"topsim"})
+        columns = sorted(
+            {each.key.get("rank_by", "topsim") for each in self.elsewhere} - {"topsim"}
+        )
         if columns and self.claim.needs_topsim_ranking:
             return f"It is about topsim, and these mixtures are ranked by {', '.join(columns)}."
         if self.elsewhere:
@@ -87,31 +71,36 @@ class Decision:
         return f"It needs {self.claim.needs}."
 
 
-def decide(claim: Claim, units: Units) -> Decision:
-    gathered = sorted(claim.gather(units), key=_preference)
+def decide(claim: Claim, data: AggregatedResults) -> Decision:
+    gathered = sorted(claim.gather(data), key=_preference)
     eligible = [
         each
         for each in gathered
-        if each.setting.expert_set == units.main_set
-        and each.setting.generation in (None, 1)
-        and (each.setting.rank_by == "topsim" or not claim.needs_topsim_ranking)
+        if each.key["expert_set"] == data.main_set
+        and each.key.get("generation", 1) == 1
+        and (each.key.get("rank_by") == "topsim" or not claim.needs_topsim_ranking)
     ]
     chosen: list[Finding] = []
     for part in claim.parts:
         candidates = [each for each in eligible if each.part == part]
-        keys = [(each.setting, each.objective_options) for each in candidates]
+        keys = [(each.setting, each.key.get("objective_options")) for each in candidates]
         alike = [each for each, key in zip(candidates, keys, strict=True) if key == keys[0]]
         chosen += alike if claim.every_k else alike[:1]
     return Decision(claim, tuple(chosen), tuple(each for each in gathered if each not in chosen))
 
 
 def _preference(finding: Finding) -> tuple[int, ...]:
-    """The plainest setting, the smallest k, the most disjoint mixtures, and then the longest."""
+    """Teacher forcing, the plainest setting, the smallest k, the most disjoint mixtures, and then
+    the longest training.
+    """
+    key, departures = finding.key, next(iter(finding.sides.values()))["departures"].iloc[0]
     return (
-        len(finding.setting.departures),
-        finding.objective_options != "",
-        finding.k or 0,
+        "teacher_forcing=False" in key.get("variant", ""),
+        len(departures),
+        key.get("objective_options", "") != "",
+        key.get("k", 0),
         -len(disjoint(finding.evidence.rows)),
-        -(finding.setting.epochs or 0),
-        finding.setting.evaluate_every or 0,
+        -key.get("epochs", 0),
+        key.get("evaluate_every", 0),
+        key.get("initial_weights") == "shared",
     )

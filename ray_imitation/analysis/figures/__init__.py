@@ -7,10 +7,10 @@ from math import inf
 from ray_imitation.analysis import populations, searches
 from ray_imitation.analysis.figures import curves, languages, main_claim, trends, weights
 from ray_imitation.analysis.report.plot import Plot
-from ray_imitation.analysis.results.aggregate import Units
+from ray_imitation.analysis.results.aggregate import AggregatedResults
 
 # A builder returns None where the sweep has no trials for its figure.
-FIGURES: dict[str, Callable[[Units], Plot | None]] = {
+FIGURES: dict[str, Callable[[AggregatedResults], Plot | None]] = {
     "search": searches.search_figure,
     "rounds": populations.rounds_figure,
     "cross_play": populations.cross_play_figure,

@@ -4,10 +4,10 @@ from math import inf
 
 import pandas as pd
 
-from ray_imitation.analysis.claims.arms import LARGEST_RF_COEFF
-from ray_imitation.analysis.results.aggregate import Units
-from ray_imitation.analysis.results.grouping import Condition
-from ray_imitation.analysis.wording import MISSING, counted, number, span
+from ray_imitation.analysis.claims.measuring import LARGEST_RF_COEFF
+from ray_imitation.analysis.results.aggregate import AggregatedResults
+from ray_imitation.analysis.results.grouping import conditions_in
+from ray_imitation.analysis.wording import MISSING, counted, name_of, number, span
 
 MOST_NAMED_EXPERTS = 6
 LEAD_MIXTURE = (
@@ -15,8 +15,10 @@ LEAD_MIXTURE = (
 )
 
 
-def trials_of(units: Units, role: str, smallest_k: int = 2, largest_k: float = inf) -> pd.DataFrame:
-    trials = units.trials
+def trials_of(
+    data: AggregatedResults, role: str, smallest_k: int = 2, largest_k: float = inf
+) -> pd.DataFrame:
+    trials = data.trials
     return trials[(trials["role"] == role) & trials["k"].between(smallest_k, largest_k)]
 
 
@@ -27,20 +29,26 @@ def lead_mixture(trials: pd.DataFrame) -> pd.DataFrame:
     return trials[trials["mixture"] == merits.sort_values(list(merits), ascending=False).index[0]]
 
 
-def one_per_objective(trials: pd.DataFrame) -> dict[Condition, pd.DataFrame]:
+def one_per_objective(trials: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """Each objective at the λ ≤ 0.1 that has the most mixtures; on a tie, at the smallest."""
-    runs = dict(list(trials.groupby("condition")))
-    best: dict[tuple[str, str], Condition] = {}
-    for each in sorted(
-        runs,
-        key=lambda c: ((c.entropy_coeff or 0) > LARGEST_RF_COEFF, -runs[c]["members"].nunique()),
-    ):
-        best.setdefault((each.objective, each.objective_options), each)
-    return {each: runs[each] for each in sorted(best.values())}
+    runs = {name: trials[trials["condition"] == name] for name in conditions_in(trials)}
+    best: dict[tuple[str, str], str] = {}
+    for name in sorted(runs, key=lambda name: _preference(runs[name])):
+        best.setdefault(tuple(runs[name][["objective", "objective_options"]].iloc[0]), name)
+    return {name: own for name, own in runs.items() if name in best.values()}
 
 
-def weights_of(units: Units, trials: pd.DataFrame) -> pd.DataFrame:
-    return units.results.weights.join(trials[["condition", "members"]], on="trial_row", how="inner")
+def _preference(runs: pd.DataFrame) -> tuple[bool, int]:
+    return runs["entropy_coeff"].iloc[0] > LARGEST_RF_COEFF, -runs["members"].nunique()
+
+
+def ranking_name(trials: pd.DataFrame) -> str:
+    """For the trials of one setting."""
+    return name_of(trials["rank_by"].iloc[0])
+
+
+def weights_of(data: AggregatedResults, trials: pd.DataFrame) -> pd.DataFrame:
+    return data.results.weights.join(trials[["condition", "members"]], on="trial_row", how="inner")
 
 
 def expert_labels(weights: pd.DataFrame) -> dict[int, str]:

@@ -12,17 +12,17 @@ from ray_imitation.analysis.report.plot import (
     plot_of,
     summarised,
 )
-from ray_imitation.analysis.results.aggregate import Units
+from ray_imitation.analysis.results.aggregate import AggregatedResults
 from ray_imitation.analysis.wording import name_of, number
 
 
-def figure_c1(units: Units) -> Plot | None:
-    curves, rows = units.results.curves.query("metric == 'topsim'"), []
-    trials = choices.trials_of(units, "sender", 1, 1)
+def figure_c1(data: AggregatedResults) -> Plot | None:
+    curves, rows = data.results.curves.query("metric == 'topsim'"), []
+    trials = choices.trials_of(data, "sender", 1, 1)
     trials = trials[trials["trial"].isin(curves["trial"])]
     for setting, of_setting in trials.groupby("setting", sort=False):
         topsims = (
-            choices.weights_of(units, of_setting)
+            choices.weights_of(data, of_setting)
             .groupby("expert")["topsim"]
             .first()
             .dropna()
@@ -42,7 +42,7 @@ def figure_c1(units: Units) -> Plot | None:
             ]
             title = f"{condition}, {choices.seeds_text(runs)}"
             panels.append(Panel(title, "epoch", "imitator's topsim", series, guides=guides))
-        rows += plot.strips(panels, str(setting), "expert's topsim")
+        rows += plot.strips(panels, setting, "expert's topsim")
     return plot_of(
         "Figure C.1. A Sender's topsim while it imitates one expert",
         "For the lowest, the middle and the highest expert. Bands are ± 1 standard deviation over "
@@ -52,20 +52,20 @@ def figure_c1(units: Units) -> Plot | None:
     )
 
 
-def accuracy(figure: str, role: str, units: Units) -> Plot | None:
-    curves, rows = units.results.curves.query("metric == 'accuracy'"), []
-    for (setting, k), cell in choices.trials_of(units, role).groupby(["setting", "k"], sort=False):
+def accuracy(figure: str, role: str, data: AggregatedResults) -> Plot | None:
+    curves, rows = data.results.curves.query("metric == 'accuracy'"), []
+    for (setting, k), cell in choices.trials_of(data, role).groupby(["setting", "k"], sort=False):
         lead = choices.lead_mixture(cell)
         own, names = curves[curves["trial"].isin(lead["trial"])], lead["members"].iloc[0]
-        labels, panels = choices.expert_labels(choices.weights_of(units, lead)), []
+        labels, panels = choices.expert_labels(choices.weights_of(data, lead)), []
         for condition, runs in choices.one_per_objective(lead).items():
             series = [
                 _band(own[own["expert"] == names[rank]], runs, plot.rank_style(rank, k), label)
                 for rank, label in labels.items()
             ]
-            panels.append(Panel(str(condition), "epoch", "accuracy", series))
+            panels.append(Panel(condition, "epoch", "accuracy", series))
         heading = f"k = {k}, {setting}, {choices.seeds_text(lead)}"
-        rows += plot.strips(panels, heading, f"expert's {name_of(setting.rank_by)}")
+        rows += plot.strips(panels, heading, f"expert's {choices.ranking_name(cell)}")
     return plot_of(
         f"Figure {figure}. A {name_of(role)}'s validation accuracy on each expert during imitation",
         f"For {choices.LEAD_MIXTURE}. Bands are ± 1 standard deviation over seeds. The darkest "

@@ -12,17 +12,16 @@ from ray_imitation.analysis.report.plot import (
     plot_of,
     summarised,
 )
-from ray_imitation.analysis.results.aggregate import Units
-from ray_imitation.analysis.results.lineages import lineages
+from ray_imitation.analysis.results.aggregate import AggregatedResults, lineages
 from ray_imitation.analysis.wording import name_of
 
 
-def figure_a1(units: Units) -> Plot | None:
-    measures = [name for name in units.measures if name != "validation_object_accuracy"]
+def figure_a1(data: AggregatedResults) -> Plot | None:
+    measures = [name for name in data.measures if name != "validation_object_accuracy"]
     rows = []
-    for setting, experts in units.experts.groupby("setting", sort=False):
+    for setting, experts in data.experts.groupby("setting", sort=False):
         panels = [_histogram(experts[name].dropna()) for name in measures if experts[name].count()]
-        rows += plot.strips(panels, str(setting))
+        rows += plot.strips(panels, setting)
     return plot_of(
         "Figure A.1. The experts' compositionality",
         "Measured on the whole training set. An expert whose measure is undefined is left out.",
@@ -30,16 +29,16 @@ def figure_a1(units: Units) -> Plot | None:
     )
 
 
-def generations(units: Units) -> Plot | None:
+def generations(data: AggregatedResults) -> Plot | None:
     rows = []
-    for (study, setting), languages in lineages(units).groupby(["study", "setting"], sort=False):
+    for (study, setting), languages in lineages(data).groupby(["study", "setting"], sort=False):
         panels = []
         for column, bottom in (("topsim", None), ("distinct_messages", 0)):
             series = [
-                summarised(
-                    "line", own.groupby("generation")[column], plot.category_style(at), str(name)
+                summarised("line", own.groupby("generation")[column], plot.category_style(at), name)
+                for at, ((_, name), own) in enumerate(
+                    languages.groupby(["condition_order", "condition"])
                 )
-                for at, (name, own) in enumerate(languages.groupby("condition"))
             ]
             panels.append(Panel("", "generation", name_of(column), series, y_limits=(bottom, None)))
         rows.append(Strip(panels, f"{study}, {setting}"))

@@ -6,27 +6,26 @@ import numpy as np
 
 from ray_imitation.analysis.claims import CLAIMS, decide
 from ray_imitation.analysis.questions.plots import plot_for
-from ray_imitation.analysis.questions.sources import NoMatchError
+from ray_imitation.analysis.questions.sides import NoMatchError
 from ray_imitation.analysis.report import plot
 from ray_imitation.analysis.report.plot import Panel, Plot, Series, Strip, plot_of
-from ray_imitation.analysis.results.aggregate import Units
+from ray_imitation.analysis.results.aggregate import AggregatedResults, attractiveness
 from ray_imitation.analysis.results.grouping import SUPERVISED
-from ray_imitation.analysis.results.traits import attractiveness
-from ray_imitation.analysis.stats.correlations import slope
 from ray_imitation.analysis.tables.winners import ATTRACTIVENESS, sender_cells
 from ray_imitation.analysis.wording import counted, name_of, with_interval
 from ray_imitation.spec.questions import PlotSection
+from ray_imitation.stats.correlations import slope
 
 
-def headline(units: Units) -> Plot | None:
+def headline(data: AggregatedResults) -> Plot | None:
     rows = []
-    for finding in decide(CLAIMS[2], units).findings:
+    for finding in decide(CLAIMS[2], data).findings:
         pairs, difference = finding.evidence.rows, finding.evidence.estimate
         estimates = [finding.details["under SV"], finding.details["under RF"], difference]
         y, low, high = np.array([(each.value, each.low, each.high) for each in estimates]).T
         places = np.arange(3)[:, None] - np.linspace(0.1, 0.25, len(pairs))
         series = [
-            Series("dots", places.ravel(), pairs[["minus", "of", "y"]].to_numpy().T.ravel()),
+            Series("dots", places.ravel(), pairs[["SV", "RF", "y"]].to_numpy().T.ravel()),
             Series("points", np.arange(3) + 0.08, y, (low, high), plot.category_style(0)),
         ]
         title = f"difference: {with_interval(difference)}"
@@ -41,22 +40,22 @@ def headline(units: Units) -> Plot | None:
     )
 
 
-def selection_by_epoch(units: Units) -> Plot | None:
+def selection_by_epoch(data: AggregatedResults) -> Plot | None:
     asked = PlotSection(y="selection", x="epoch", color="objective", where={"role": ["sender"]})
     try:
-        drawn = plot_for(units.results, asked)
+        drawn = plot_for(data.results, asked)
     except NoMatchError:
         return None
     caption = "Senders. Bands are 95% intervals over mixtures. Lines can hold different mixtures."
     return replace(drawn, title="Selection during training", caption=caption)
 
 
-def traits(units: Units) -> Plot | None:
+def traits(data: AggregatedResults) -> Plot | None:
     """For the first setting and k, under the objective with the smallest λ."""
-    cells = sorted(sender_cells(units), key=lambda cell: cell[0]["condition"] == SUPERVISED)
+    cells = sorted(sender_cells(data), key=lambda cell: cell[0]["condition"] == SUPERVISED)
     rows: list[Strip] = []
     for key, runs in cells[:1]:
-        experts, panels = attractiveness(units, runs), []
+        experts, panels = attractiveness(data, runs), []
         for column in experts.columns.drop("attractiveness"):
             points = experts[[column, "attractiveness", "lead_topsim"]].dropna().to_numpy().T
             if points.shape[1] >= 3:

@@ -15,22 +15,24 @@ from ray_imitation.analysis.report.plot import (
     plot_of,
     summarised,
 )
-from ray_imitation.analysis.results.aggregate import Units
-from ray_imitation.analysis.results.grouping import Condition
-from ray_imitation.analysis.stats.correlations import slope
-from ray_imitation.analysis.stats.intervals import complete_rows
+from ray_imitation.analysis.results.aggregate import AggregatedResults
 from ray_imitation.analysis.wording import name_of, number
+from ray_imitation.stats.correlations import slope
+from ray_imitation.stats.intervals import complete_rows
 
 _POINTS = "A point is a mixture, ± 1 standard deviation over seeds."
 
 
-def figure_4(units: Units) -> Plot | None:
+def figure_4(data: AggregatedResults) -> Plot | None:
     rows = []
-    for setting, trials in choices.trials_of(units, "sender").groupby("setting", sort=False):
-        shown, label = _comparable(trials, "rank_spread"), f"spread of {name_of(setting.rank_by)}"
+    for setting, trials in choices.trials_of(data, "sender").groupby("setting", sort=False):
+        shown, label = (
+            _comparable(trials, "rank_spread"),
+            f"spread of {choices.ranking_name(trials)}",
+        )
         for column in ("skew", "selection"):
             panels = [_fitted(condition, runs, column, label) for condition, runs in shown.items()]
-            rows += plot.strips(panels, str(setting))
+            rows += plot.strips(panels, setting)
     return plot_of(
         "Figure 4. Skew and selection against the spread of the experts' topsims",
         f"Senders. {_POINTS} Spread is the standard deviation. As in the paper, one line is fitted "
@@ -39,10 +41,10 @@ def figure_4(units: Units) -> Plot | None:
     )
 
 
-def figure_d2(units: Units) -> Plot | None:
+def figure_d2(data: AggregatedResults) -> Plot | None:
     rows = []
-    for setting, trials in choices.trials_of(units, "sender", 3).groupby("setting", sort=False):
-        label = f"skew of {name_of(setting.rank_by)}"
+    for setting, trials in choices.trials_of(data, "sender", 3).groupby("setting", sort=False):
+        label = f"skew of {choices.ranking_name(trials)}"
         for condition, runs in _comparable(trials, "rank_skew").items():
             panels = [
                 Panel("", label, name_of(column), _points(runs, "rank_skew", column))
@@ -56,7 +58,7 @@ def figure_d2(units: Units) -> Plot | None:
     )
 
 
-def _comparable(trials: pd.DataFrame, x: str) -> dict[Condition, pd.DataFrame]:
+def _comparable(trials: pd.DataFrame, x: str) -> dict[str, pd.DataFrame]:
     """Each objective's trials, on the mixtures that all of them have if those are enough."""
     runs = choices.one_per_objective(trials.dropna(subset=x))
     runs = {name: each for name, each in runs.items() if each["members"].nunique() >= 3}
@@ -75,7 +77,7 @@ def _points(trials: pd.DataFrame, x: str, y: str) -> list[Series]:
     return series
 
 
-def _fitted(condition: Condition, trials: pd.DataFrame, column: str, x_label: str) -> Panel:
+def _fitted(condition: str, trials: pd.DataFrame, column: str, x_label: str) -> Panel:
     series, means = _points(trials, "rank_spread", column), trials.groupby("members")
     x, y = complete_rows(means["rank_spread"].first(), means[column].mean())
     rise = float(slope(x, y)) if len(x) else np.nan

@@ -1,172 +1,280 @@
 """A contrast: one column's mean over some trials, minus its mean over others."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import partial
-from math import inf
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache, partial
+from math import inf, isnan, nan
 
 import numpy as np
 import pandas as pd
 
-from ray_imitation.analysis.questions.sources import NoMatchError, Source, answers, listed, matching
+from ray_imitation.analysis.questions.sides import answers, cells, listed, shown
+from ray_imitation.analysis.report.table import Cells, Table, table_of
 from ray_imitation.analysis.results import pairing
 from ray_imitation.analysis.results.frames import Results
-from ray_imitation.analysis.results.grouping import grouped
-from ray_imitation.analysis.stats.intervals import Estimate
-from ray_imitation.analysis.stats.mixed_model import difference_between, mean_over
-from ray_imitation.analysis.stats.verdicts import MINIMUM, Evidence
+from ray_imitation.analysis.results.grouping import Key, Runs
+from ray_imitation.analysis.results.pairing import Sides
+from ray_imitation.analysis.trial_statistics import scale_of
+from ray_imitation.analysis.wording import counted, number, setting_label, with_interval
 from ray_imitation.errors import InputError
-from ray_imitation.spec.questions import ContrastSection
-from ray_imitation.spec.trials import Scalar
+from ray_imitation.spec.questions import ContrastSection, Filter
+from ray_imitation.stats.intervals import Estimate
+from ray_imitation.stats.mixed_model import (
+    Variance,
+    mean_over,
+    populations_in,
+    sum_of_means,
+    summed,
+)
+from ray_imitation.stats.verdicts import MINIMUM, Evidence, Verdict, survive_holm
 
-# Naming one of these picks out whole settings, so the sides may then differ in anything.
-_WHOLE_SETTINGS = {"study", "variant", "expert_set", "population", "objective_options", "trial"}
-# Otherwise the sides must agree in these, unless they are named.
-_NEVER_IMPLIED = {"role", "k", "epochs", "generation", "rank_by", "evaluate_every"}
+_SIGNS = (1, -1, -1, 1)  # of a mean, a difference, and a difference of differences
+_ALWAYS_NAMED = ("role", "k", "epochs")
 
 
-@dataclass(frozen=True)
-class Comparison:
-    """A contrast in one setting."""
+@dataclass(frozen=True, eq=False)
+class Finding:
+    """A contrast, or one part of a claim, measured in one setting."""
 
-    setting: dict[str, Scalar]  # what both sides have in common
+    key: Key  # what its trials have in common
+    statistic: str
     evidence: Evidence
+    sides: Sides  # the runs that count
     paired_by: str  # the unit, "end experts", or "" if the sides cannot be paired
-    sides: tuple[Estimate, Estimate]
-    notes: list[str]
+    notes: Sequence[str]
+    part: str = ""  # of a claim
+    details: Mapping[str, Estimate] = field(default_factory=dict)  # shown, but decide nothing
+
+    @property
+    def setting(self) -> str:
+        return str(self.key.get("setting", ""))
+
+    @property
+    def conditions(self) -> str:
+        own = {name: self.key[name] for name in ("k", "objective_options") if name in self.key}
+        return ", ".join(filter(None, (setting_label(own), self.setting)))
+
+    def means(self) -> dict[str, Estimate]:
+        return {name: mean_of(runs, self.statistic) for name, runs in self.sides.items()}
 
 
-def compare(results: Results, contrast: ContrastSection, key: str = "contrast") -> list[Comparison]:
-    return answers(results, key, contrast, partial(comparisons, contrast=contrast))
+def mean_of(runs: pd.DataFrame, metric: str) -> Estimate:
+    return mean_over(pairing.per_mixture(runs, metric)).within(scale_of(metric))
 
 
-def comparisons(source: Source, contrast: ContrastSection) -> list[Comparison]:
-    """One for each value under `where`, and for each setting that both sides have."""
-    rows = matching(source.rows, contrast.where)
-    filters = [contrast.of, contrast.minus] if contrast.minus else [contrast.of]
-    if any(len(each.get("k", [])) > 1 for each in filters):
-        raise InputError("values of k are never averaged. List them under `where`")
-    sides = [_usable(source, matching(rows, each), contrast.metric) for each in filters]
-    named = {column for each in filters for column in each}
-    shared = [
-        column
-        for column in source.design
-        if column not in named
-        if set(sides[0][column].dropna()) & set(sides[-1][column].dropna())
-    ]
-    both = pd.concat([side.assign(side=at) for at, side in enumerate(sides)], ignore_index=True)
-    keys, found = list(dict.fromkeys([*contrast.where, *shared])), []
-    for setting, cell in grouped(both, keys) if keys else [({}, both)]:
-        if cell["side"].nunique() == len(sides):
-            own = [source.runs(side, contrast.metric) for _, side in cell.groupby("side")]
-            notes = list(_differences(source, contrast, own))
-            found.append(_comparison(source, contrast, setting, own, notes))
-    if not found:
-        apart = [column for column in keys if both[column].nunique(dropna=False) > 1]
-        raise NoMatchError(f"`of` and `minus` never agree in all of: {', '.join(apart)}.")
-    return found
+def measure(key: Key, sides: Sides, metric: str, unit: str) -> Finding:
+    """Estimates the mean of one side, the difference of two, or the difference of the first two's
+    difference and the last two's. The estimate is expected to be positive.
+    """
+    signs = _SIGNS[: len(sides)]
+    paired = pairing.pair_up(sides, signs, metric)
+    rows, used = paired.rows, paired.used
+    if unit == "mixture" and all((runs["k"] == 1).all() for runs in used.values()):
+        unit = "expert"
+    paired_by = "end experts" if paired.by_ends else unit * (paired.arms < len(sides))
+    notes = list(_notes(sides, paired, unit))
+    if populations_in(rows):
+        unit = "seed"
+        notes.append("The experts are members of populations, so the unit is a population's seed.")
+    between_seeds, too_few_seeds = _between_seeds(used, signs, metric)
+    ends = np.sort(np.outer(signs, scale_of(metric))).sum(0)
+    evidence = Evidence(
+        rows,
+        partial(sum_of_means, arms=paired.arms),
+        unit,
+        obstacle=_obstacle(used, metric) or too_few_seeds,
+        scale=(ends[0], ends[1]),
+        between_seeds=between_seeds,
+    )
+    return Finding(key, metric, evidence, used, paired_by, notes)
 
 
-def _usable(source: Source, rows: pd.DataFrame, metric: str) -> pd.DataFrame:
-    if source.unit == "mixture" and (rows := rows[~rows["kept_for_result"]]).empty:
-        raise NoMatchError("A search kept these trials for their result (kept_for_result).")
-    if rows[metric].isna().all():
-        raise NoMatchError(
-            f"None of the {len(rows):,} trials on one side has a value for {metric}."
-        )
-    return rows.dropna(subset=metric)
+def compare(results: Results, contrast: ContrastSection, key: str = "contrast") -> list[Finding]:
+    def findings(runs: Runs) -> list[Finding]:
+        found = []
+        for cell in cells(runs, contrast):
+            own = measure(cell.key, cell.sides, contrast.metric, runs.unit)
+            if contrast.expect == "negative":
+                own = replace(own, evidence=replace(own.evidence, above=-inf, below=0.0))
+            found.append(replace(own, notes=[*cell.notes, *own.notes]))
+        return found
+
+    return answers(results, key, contrast, findings)
 
 
-def _differences(
-    source: Source, contrast: ContrastSection, sides: list[pd.DataFrame]
-) -> Iterator[str]:
-    """Refuses sides that mix conditions, and notes how else they differ."""
-    named = {*contrast.of, *contrast.minus}
-    for key, side in zip(("of", "minus"), sides, strict=False):
-        if mixed := source.varying(side, getattr(contrast, key)):
-            columns = "; ".join(f"{column} ({listed(side[column])})" for column in mixed)
-            raise InputError(
-                f"`{key}` mixes trials that differ in {columns}. Name one value, or list those "
-                "that you want averaged"
+def _obstacle(sides: Sides, metric: str) -> str:
+    if any(np.isinf(runs[metric]).any() for runs in sides.values()):
+        return "some runs never reached the threshold (they are censored), so there is no mean"
+    for runs in sides.values():
+        if not metric.startswith("validation_") and runs["learned"].mean() < 0:
+            who = "populations" if "round" in runs else "experts"
+            return (
+                f"the {who} did not learn the game: their mean validation accuracy is less than "
+                "halfway from chance to 1"
             )
-    differing = [
-        column
-        for column in source.design
-        if column not in named and listed(sides[0][column]) != listed(sides[-1][column])
-        if not (column in source.objective and "objective" in named)
-    ]
-    described = "; ".join(
-        f"{c} ({listed(sides[0][c])} against {listed(sides[-1][c])})" for c in differing
-    )
-    # Settings that go together, such as vocabulary and length, are told apart by naming either.
-    by_axis = named & set(source.design) - _NEVER_IMPLIED - set(source.objective)
-    implied = by_axis and not {*_NEVER_IMPLIED, *source.objective} & set(differing)
-    if differing and source.unit == "mixture" and not (named & _WHOLE_SETTINGS or implied):
-        raise InputError(f"the sides also differ in {described}. If that is meant, name it in both")
-    if differing:
-        yield f"The sides also differ in {described}."
+    for runs in (runs for runs in sides.values() if "max_accuracy" in runs):
+        # With two symbols, twice chance is out of reach; halfway from chance to 1 stands in.
+        bar = (2 * runs["chance"]).clip(upper=(1 + runs["chance"]) / 2)
+        if (runs["max_accuracy"] - bar).mean() <= 0:
+            return "the imitators did not get above twice chance"
+    return ""
 
 
-def _comparison(
-    source: Source,
-    contrast: ContrastSection,
-    setting: dict[str, Scalar],
-    sides: list[pd.DataFrame],
-    notes: list[str],
-) -> Comparison:
-    unit = (
-        "expert"
-        if source.unit == "mixture" and max(s["k"].max() for s in sides) == 1
-        else source.unit
-    )
-    rows, paired_by, means = _units(sides, contrast.metric, unit)
-    used = [
-        side[side["members"].isin(own["members"])] for side, own in zip(sides, means, strict=False)
-    ]
-    obstacle = pairing.why_not_learned(*used) if unit != "seed" else ""
-    if any(np.isinf(side[contrast.metric]).any() for side in used):
-        obstacle = "some runs are censored, so there is no mean"
-    elif len(sides) > 1 and not paired_by:
-        notes.append(f"The sides have no {unit} in common, and are compared unpaired.")
-        obstacle = obstacle or (
-            "a side has fewer than 3 values" if min(map(len, means)) < MINIMUM["seed"] else ""
+def _between_seeds(sides: Sides, signs: Sequence[int], metric: str) -> tuple[Variance | None, str]:
+    """With `initial_weights: shared`, all imitators of one seed start alike. The luck of that start
+    cancels between sides that have the same starts. Between other sides it is a further variance,
+    which takes several seeds to estimate.
+    """
+    if any("initial_weights" not in runs or "k" not in runs for runs in sides.values()):
+        return None, ""
+    shared = [runs[runs["initial_weights"] == "shared"] for runs in sides.values()]
+    starts = {frozenset(zip(runs["architecture"], runs["seed"], strict=True)) for runs in shared}
+    if len(starts) == 1:
+        return None, ""
+    # Sides with the same seeds are paired by seed, and the others vary independently.
+    by_seeds: dict[frozenset[int], pd.Series] = {}
+    for sign, runs in zip(signs, shared, strict=True):
+        if len(means := sign * runs.groupby("seed")[metric].mean()):
+            by_seeds[frozenset(means.index)] = means + by_seeds.get(frozenset(means.index), 0)
+    if min(map(len, by_seeds)) < MINIMUM["seed"]:
+        return Variance(), (
+            "the sides start from different shared initial weights, which takes "
+            f"{MINIMUM['seed']} seeds on each side; or use `initial_weights: own`"
         )
-    if left_out := sum(map(len, sides)) - sum(map(len, used)):
-        notes.append(f"{left_out:,} of the trials have no counterpart, and are left out.")
-    for side in used:
-        if (kept := pairing.balanced(side))["condition"].nunique() < side["condition"].nunique():
-            notes.append(
-                f"Not every {unit} has each objective, so only {listed(kept['condition'])} is used."
-            )
-    if unit == "mixture":
-        notes.append(pairing.sharing_note(rows))
-    estimator = difference_between if "side" in rows else mean_over
-    above, below = (-inf, 0.0) if contrast.expect == "negative" else (0.0, inf)
-    evidence = Evidence(rows, estimator, unit, above, below, obstacle)
-    estimates = [*map(mean_over, means), Estimate()]
-    return Comparison(
-        setting, evidence, paired_by, (estimates[0], estimates[1]), [*filter(None, notes)]
-    )
+    return summed(Variance(each.var() / len(each), len(each) - 1) for each in by_seeds.values()), ""
 
 
-def _units(
-    sides: list[pd.DataFrame], metric: str, unit: str
-) -> tuple[pd.DataFrame, str, list[pd.DataFrame]]:
-    """The rows to estimate from, paired as closely as the design allows, and each side's own."""
-    if len(sides) == 2 and len(pairs := pairing.paired(sides[0], sides[1], metric)):
-        return pairs, unit, [pairs.assign(y=pairs[side]) for side in ("of", "minus")]
-    means = [pairing.per_mixture(pairing.balanced(side), metric) for side in sides]
-    if len(sides) == 1:
-        return means[0], "", means
-    ends = [each["members"].map(pairing.ends_of) for each in means]
-    if len(pairs := pairing.paired_by_ends(*means)):
-        return (
-            pairs,
-            "end experts",
-            [m[e.isin(o)] for m, e, o in zip(means, ends, ends[::-1], strict=True)],
+def _notes(sides: Sides, paired: pairing.Paired, unit: str) -> Iterator[str]:
+    rows = paired.rows
+    if paired.arms > 1:
+        yield f"Sides that have no {unit} in common are compared unpaired."
+    if left_out := sum(len(sides[name]) - len(runs) for name, runs in paired.used.items()):
+        yield f"{left_out:,} of the trials have no counterpart, and are left out."
+    for name, runs in paired.used.items():
+        if runs["condition"].nunique() < sides[name]["condition"].nunique():
+            only = listed(runs["condition"])
+            yield f"Not every {unit} has each objective, so only {only} is used."
+    if unit == "mixture" and len(rows) > 1:
+        uses = Counter(expert for members in rows["members"] for expert in members)
+        if (most := max(uses.values())) == 1:
+            yield "No two mixtures share an expert."
+        elif not paired.by_ends and rows["members"].map(pairing.ends_of).nunique() == 1:
+            yield "Every mixture holds the same two extreme experts, so this tests only that pair."
+        else:
+            yield f"The mixtures share {len(uses)} experts, one of which is in {most} of them."
+
+
+def labels_of(found: Sequence[Finding], contrast: ContrastSection) -> list[str]:
+    """What tells a contrast's rows apart."""
+    keys = pd.DataFrame([each.key for each in found])
+    varied = [column for column in keys if keys[column].nunique(dropna=False) > 1]
+    named = {*varied, *contrast.where, *_ALWAYS_NAMED}
+    return [setting_label({c: v for c, v in each.key.items() if c in named}) for each in found]
+
+
+def contrast_rows(results: Results, name: str, contrast: ContrastSection, key: str) -> list[Cells]:
+    found, rows = compare(results, contrast, key), []
+    for each, label in zip(found, labels_of(found, contrast), strict=True):
+        evidence, expected = each.evidence, contrast.expect is not None
+        means = [estimate.value for estimate in each.means().values()]
+        of, minus, *_ = [means[0] - means[1], means[2] - means[3]] if means[2:] else [*means, nan]
+        row = _about(name, contrast) | {
+            "estimate": evidence.estimate,
+            "n": evidence.estimate.n,
+            "verdict": str(evidence.verdict) if expected else "",
+            "fragile": expected and evidence.fragile,
+            "reason": evidence.reason
+            if expected
+            else evidence.obstacle or evidence.why_no_interval,
+            "detectable": evidence.detectable,
+            "p_value": evidence.p_value,
+            "unit": evidence.unit,
+            "over": counted(evidence.estimate.n, evidence.unit),
+            "paired_by": each.paired_by,
+            "of_mean": of,
+            "minus_mean": minus,
+            "conditions": label,
+            "notes": " ".join(each.notes),
+        }
+        rows.append(
+            row | {column: value for column, value in each.key.items() if column not in row}
         )
+    return rows
+
+
+@lru_cache(maxsize=1)  # the report, the terminal and `run_sweep` all ask for them
+def sweep_contrasts(results: Results) -> tuple[list[Cells], list[str]]:
+    """Their rows, and the faults. A contrast that cannot be answered costs no other its answer."""
+    rows, faults = [], []
+    for name, contrast in results.info.contrasts.items():
+        try:
+            rows += contrast_rows(results, name, contrast, f"contrasts.{name}")
+        except InputError as error:
+            faults.append(str(error))
+            unanswered = {"estimate": Estimate(), "n": 0, "verdict": str(Verdict.NOT_TESTED)}
+            rows.append(_about(name, contrast) | unanswered | {"reason": str(error)})
+    return with_holm(rows), faults
+
+
+def with_holm(rows: list[Cells]) -> list[Cells]:
+    """Marks each verdict that would not stand if all of these rows' verdicts were one test."""
+    tested = [at for at, row in enumerate(rows) if row["expect"] and row["n"]]
+    survives = dict(zip(tested, survive_holm([rows[at]["p_value"] for at in tested]), strict=True))
+    decided = (Verdict.SUPPORTED, Verdict.CONTRADICTED)
+    return [
+        row | {"fails_holm": row["verdict"] in decided and not survives[at]}
+        for at, row in enumerate(rows)
+    ]
+
+
+def contrasts_table(rows: list[Cells]) -> Table | None:
+    caption = (
+        "Seeds of one mixture are averaged first, and the 95% intervals allow for experts that "
+        "mixtures share. For populations the unit is the seed."
+    )
+    columns = ("contrast", "metric", "conditions", "estimate", "over", "verdict", "fragile")
+    return table_of("This sweep's contrasts", caption, rows, [*columns, "fails_holm"], 3, keys=())
+
+
+def sentence(row: Cells) -> str:
+    if not row["n"]:
+        return f"{row['contrast']}: not tested."
+    sides = f"{row['of']} minus {row['minus']}" if row["minus"] else row["of"]
+    subject = f"{row['metric']} for {sides}"
+    if row["change"]:
+        subject = f"the change in {subject}, {row['change']},"
+    conditions = f" ({row['conditions']})" if row["conditions"] else ""
+    verdict = row["verdict"].capitalize() + ", but fragile" * bool(row["fragile"])
+    ruling = ": ".join(part for part in (verdict, row["reason"]) if part)
     return (
-        pd.concat([means[0].assign(side=1), means[1].assign(side=0)], ignore_index=True),
-        "",
-        means,
+        f"{row['contrast']}: {subject} is {with_interval(row['estimate'], 3)} "
+        f"over {row['over']}{conditions}."
+        + f" {ruling[:1].upper()}{ruling[1:]}." * bool(ruling)
+        + " It does not survive Holm's correction for the number of contrasts." * row["fails_holm"]
+        + power_note(row["verdict"], row["detectable"])
     )
+
+
+def power_note(verdict: str, detectable: float) -> str:
+    """A sentence, with a space before it, to follow an inconclusive verdict."""
+    if verdict != Verdict.INCONCLUSIVE or isnan(detectable):
+        return ""
+    size = number(detectable, 2 if detectable >= 0.1 else 3)
+    return f" This design would find an effect of {size} or more with 80% power."
+
+
+def _about(name: str, contrast: ContrastSection) -> Cells:
+    change = contrast.change
+    return {
+        "contrast": name,
+        "metric": contrast.metric,
+        "of": _described(contrast.of),
+        "minus": _described(contrast.minus),
+        "change": f"from {_described(change.minus)} to {_described(change.of)}" if change else "",
+        "expect": contrast.expect,
+    }
+
+
+def _described(wanted: Filter) -> str:
+    return ", ".join(f"{name}={'/'.join(map(shown, values))}" for name, values in wanted.items())

@@ -1,1 +1,1 @@
-"""Tables, plots, lexicons and the page. Nothing here is specific to the paper."""
+"""Rendering: tables, plots and the page. Knows no paper."""

@@ -6,11 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from ray_imitation.analysis.results.grouping import Condition, Setting
-from ray_imitation.analysis.stats.intervals import Estimate
 from ray_imitation.analysis.wording import name_of, number, with_interval
+from ray_imitation.stats.intervals import Estimate
 
-Cells = dict[str, Any]  # a row. A Setting, a Condition or an Estimate is several columns of the CSV
+Cells = dict[str, Any]  # a row. An Estimate is several columns of the CSV
 
 # Columns that say what a row is. Those that a table has are shown first.
 _KEYS = ("setting", "study", "role", "k", "condition", "mixture", "ease", "measure", "outcome")
@@ -63,8 +62,6 @@ def frame_of(rows: Iterable[Cells]) -> pd.DataFrame:
 
 
 def _columns(name: str, cell: object) -> Cells:
-    if isinstance(cell, Setting | Condition):
-        return cell.columns()
     return cell.columns(name) if isinstance(cell, Estimate) else {name: cell}
 
 

@@ -1,5 +1,1 @@
-"""Stored trials as tidy frames. Knows no paper."""
-
-from ray_imitation.analysis.results.frames import Results
-
-__all__ = ["Results"]
+"""Stored trials as tidy frames, and how their rows are grouped. Knows no paper."""

@@ -1,27 +1,40 @@
-"""From trials to the units of the statistics: mixtures and experts, averaged over seeds."""
+"""A sweep's results as the paper's tables and figures need them: each run once, in a fixed order,
+and averaged over seeds.
+"""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from ray_imitation.analysis.results.frames import DESIGN_COLUMNS, EXPERT_MEASURES, Results
-from ray_imitation.analysis.results.grouping import AxisValue, Condition, Setting
-from ray_imitation.analysis.results.selection import scaled_ranks
-from ray_imitation.analysis.results.statistics import statistics_with, time_to_reach
+from ray_imitation.analysis.results.frames import EXPERT_COLUMNS, Results
+from ray_imitation.analysis.results.grouping import (
+    CONDITION_COLUMNS,
+    SUPERVISED,
+    VALIDATION,
+    Key,
+    Runs,
+    as_numbers,
+    by_name,
+    expert_runs,
+    imitator_runs,
+    with_settings,
+)
+from ray_imitation.analysis.trial_statistics import against_shares, statistics_with, time_to_reach
 
-CELL = ["setting", "role", "k", "condition"]  # within which only mixtures and seeds differ
+CELL = ["setting", "role", "k", "condition"]  # within a cell, only mixtures and seeds differ
+EASE = {"ease_t99": "t99", "ease_sol": "sol"}
+LINEAGE_MEASURES = ["topsim", "distinct_messages"]
 
 
-@dataclass(frozen=True)
-class Units:
-    """Frames in the order of presentation. Their rows have a `setting`, their experts by rank in
-    `members` and, but for `experts`, a `condition`.
-    """
+@dataclass(frozen=True, eq=False)
+class AggregatedResults:
+    """The frames have the columns that `grouping` describes."""
 
     results: Results
     main_set: str  # the set of experts that comes first
+    runs: Runs
     experts: pd.DataFrame
     trials: pd.DataFrame  # a row per run, whatever the number of studies that share it
     mixtures: pd.DataFrame  # k > 1: a row per cell and mixture
@@ -29,29 +42,28 @@ class Units:
     times: list[str]  # the columns of T, in which a censored run or expert has +inf
     measures: list[str]  # the experts' columns to correlate with accuracy and ease
 
+    def groups(self, rows: pd.DataFrame, by: Sequence[str]) -> Iterator[tuple[Key, pd.DataFrame]]:
+        return self.runs.groups(rows, by)
 
-def aggregate(results: Results, main_set: str = "") -> Units:
-    info = results.info
+
+def aggregate(results: Results, main_set: str = "") -> AggregatedResults:
+    info, runs = results.info, imitator_runs(results)
     sets = list(dict.fromkeys([main_set, *(each.name for each in info.expert_sets)]))
     names = ["topsim", "bosdis", "posdis", "context_independence", *info.measures]
-    names += [*results.trials["rank_by"].unique(), "validation_object_accuracy"]
+    names += [*results.trials["rank_by"].unique(), VALIDATION]
     measures = [n for n in dict.fromkeys(names) if n in results.experts and n != "expert"]
-    experts = _as_numbers(results.experts, [*measures, *EXPERT_MEASURES])
+    experts = as_numbers(by_name(expert_runs(results).rows), [*measures, *EASE])
     experts = experts.sort_values("expert_set", key=lambda c: c.map(sets.index), kind="stable")
-    axes = _axis_values(experts, [name for name in info.axes if name in experts], info.axes)
-    experts["setting"] = [Setting(name, axes=next(axes)) for name in experts["expert_set"]]
-    experts["members"] = [(name,) for name in experts["expert"]]
 
-    trials = keyed_trials(results)
-    trials = _distinct(trials[~trials["kept_for_result"]], sets)
-    statistics = [each.name for each in statistics_with(info.thresholds)]
+    trials = _in_order(runs.rows[~runs.rows["kept_for_result"]], sets)
     times = list(dict.fromkeys(time_to_reach(each).name for each in info.thresholds))
     trials = trials.assign(**{f"{time}_censored": np.isinf(trials[time]) for time in times})
+    described = [*runs.setting, *CONDITION_COLUMNS, "condition_order", "mixture", "ranks"]
     groups = trials.groupby([*CELL, "members"], sort=False)
     means = groups.agg(
         seeds=("seed", "size"),
-        **{name: (name, "first") for name in ("mixture", "ranks")},
-        **{name: (name, "mean") for name in statistics},
+        **{name: (name, "first") for name in (*described, "populations")},
+        **{each.name: (each.name, "mean") for each in statistics_with(info.thresholds)},
         **{f"{time}_censored": (f"{time}_censored", "sum") for time in times},
     ).reset_index()
     means[times] = means[times].mask(groups[times].max().eq(np.inf).to_numpy(), np.inf)
@@ -59,81 +71,111 @@ def aggregate(results: Results, main_set: str = "") -> Units:
     traits = experts.set_index("expert")[measures].add_prefix("expert_")
     ease = means[means["k"] == 1].astype({"mixture": object}).join(traits, on="mixture")
     ease["expert_topsim"] = ease["experts_topsim"]  # known for the experts of later generations too
-    return Units(results, main_set, experts, trials, means[means["k"] > 1], ease, times, measures)
+    mixtures = means[means["k"] > 1]
+    return AggregatedResults(
+        results, main_set, runs, experts, trials, mixtures, ease, times, measures
+    )
 
 
-def keyed_trials(results: Results) -> pd.DataFrame:
-    """Every row of `results.trials`, with its `setting`, `condition`, `members` and `ranks`."""
-    info = results.info
-    trials = _as_numbers(results.trials, [s.name for s in statistics_with(info.thresholds)])
-    for time in map(time_to_reach, info.thresholds):
-        trials[time.name] = trials[time.name].fillna(np.inf).where(trials["k"] == 1)
-    trials["kept_for_result"] = trials["kept_for_result"].astype(bool)
-    trials["rank_by"] = trials["rank_by"].mask(trials["k"] == 1, "topsim")
-    weights = results.weights.sort_values("rank").groupby("trial_row")
-    trials["members"] = weights["expert"].agg(tuple)
-    trials["ranks"] = weights["rank_value"].agg(lambda v: tuple(scaled_ranks(v.to_numpy(float))))
-    # A setting of the experts, or a study's override of one, is in `expert_set` or `variant`.
-    named = trials.groupby(["expert_set", "variant"])
-    implied = [
-        name
-        for name in info.axes
-        if name in results.experts or name.startswith("imitator_")
-        if named[name].nunique(dropna=False).le(1).all()
-    ]
-    equal = weights["share"].count().reindex(trials.index) == 0
-    # Equal shares are no departure from a study that names none.
-    plain = {name: trials[name].mask(equal) for name in ("shares", "top_share") if name in trials}
-    axes = _axis_values(trials.assign(**plain), info.axes, implied)
-    rows = trials[list(DESIGN_COLUMNS)].to_dict("records")
-    trials["setting"] = [
-        Setting(
-            *(row["expert_set"], row["variant"], row["generation"]),
-            rank_by=row["rank_by"] if row["k"] > 1 else None,
-            epochs=row["epochs"],
-            evaluate_every=row["evaluate_every"] if row["k"] == 1 else None,
-            axes=next(axes),
-        )
-        for row in rows
-    ]
-    return trials.assign(condition=conditions_of(trials))
-
-
-def conditions_of(frame: pd.DataFrame) -> list[Condition]:
-    columns = frame.reindex(columns=["objective", "entropy_coeff", "objective_options"])
-    return [
-        Condition(str(objective), None if pd.isna(coeff) else coeff, "" if pd.isna(rest) else rest)
-        for objective, coeff, rest in columns.to_numpy(object)
-    ]
-
-
-def _axis_values(
-    frame: pd.DataFrame, axes: Sequence[str], implied: Sequence[str]
-) -> Iterator[tuple[AxisValue, ...]]:
-    values = frame[list(axes)].astype(object)
-    for row in values.where(values.notna(), None).to_numpy():
-        yield tuple(AxisValue(n, value, n in implied) for n, value in zip(axes, row, strict=True))
-
-
-def _as_numbers(frame: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
-    numbers = {name: pd.to_numeric(frame[name], errors="coerce").astype(float) for name in columns}
-    return frame.assign(**{name: v.where(np.isfinite(v)) for name, v in numbers.items()})
-
-
-def _distinct(trials: pd.DataFrame, sets: list[str]) -> pd.DataFrame:
-    """The plainest setting comes first, and then the one with the most mixtures."""
-    breadth = trials.groupby(["setting", "role"], sort=False)["members"].transform("nunique")
+def _in_order(trials: pd.DataFrame, sets: list[str]) -> pd.DataFrame:
+    """Each run once. The plainest setting comes first, and then the one with the most mixtures."""
+    alike = trials.groupby(["setting", "role", trials["k"] == 1], sort=False)
     order = pd.DataFrame(
         {
             "set": trials["expert_set"].map(sets.index),
             "generation": trials["generation"],
-            "departures": [tuple(setting.departures) for setting in trials["setting"]],
+            "departures": trials["departures"],
             "role": trials["role"] != "sender",
-            "breadth": -breadth,
+            "breadth": -alike["members"].transform("nunique"),
             "length": -trials["epochs"],
         }
-    ).join(trials[["k", "condition", "mixture", "seed", "evaluate_every"]])
+    ).join(trials[["k", "condition_order", "mixture", "seed", "evaluate_every"]])
     order["lacks"] = trials[["late_selection", "topsim_overshoot"]].isna().sum(axis=1)
     trials = trials.loc[order.sort_values(list(order)).index].drop_duplicates(["setting", "trial"])
     # Measuring more gives a trial a new id, but it is the same run, not a further seed.
     return trials.drop_duplicates([*CELL, "members", "seed"])
+
+
+def one_per_population(experts: pd.DataFrame) -> pd.DataFrame:
+    """Members of one population are not independent, so their numbers are averaged into one row."""
+    if not any(experts["populations"]):
+        return experts
+    numbers = experts.select_dtypes("number").columns
+    counts = {name: "sum" for name in numbers if name == "seeds" or name.endswith("_censored")}
+    return experts.groupby("populations").agg(dict.fromkeys(numbers, "mean") | counts)
+
+
+def with_ease(results: Results) -> Results:
+    """Gives the experts T at 99% and SOL, as a supervised Sender that imitates each alone has them.
+
+    They come from one setting for each set of experts: the plainest, with the most experts. A set
+    with no such trials keeps the values that its experts came with.
+    """
+    if not (results.trials["k"] == 1).any():
+        return results
+    ease, experts = aggregate(results).ease, results.experts.copy()
+    ease = ease.query(f"role == 'sender' and condition == '{SUPERVISED}' and generation == 1")
+    for column, statistic in EASE.items():
+        if statistic not in ease or column in results.info.measures:
+            continue
+        for name, own in ease.groupby("expert_set"):
+            if len(timed := own[np.isfinite(own[statistic])]):
+                first = own[own["setting"] == timed["setting"].iloc[0]].set_index("mixture")
+                values = experts["expert"].map(first[statistic].replace(np.inf, np.nan))
+                experts[column] = experts[column].mask(experts["expert_set"] == name, values)
+    return replace(results, experts=experts)
+
+
+def traits_of(data: AggregatedResults) -> pd.DataFrame:
+    """By expert: each measure, dial and column of ease that varies. Topsim comes first."""
+    known = (*EXPERT_COLUMNS, *data.results.info.axes)
+    dials = [name for name in data.results.experts if name not in known]
+    names = ["topsim", *EASE, "position_entropy", "symbol_entropy", *data.measures, *dials]
+    numbers = data.experts.set_index("expert")[list(dict.fromkeys(names))].select_dtypes("number")
+    return numbers[[name for name in numbers if name == "topsim" or numbers[name].nunique() > 1]]
+
+
+def attractiveness(data: AggregatedResults, runs: pd.DataFrame) -> pd.DataFrame:
+    """By expert: its weight as a multiple of an equal one, less 1, and its lead in each trait over
+    the mean of its mixture. Both are means over its mixtures.
+    """
+    weights = data.results.weights.join(runs[["k", "members"]], on="trial_row", how="inner")
+    fair = [
+        against_shares(one["weight"].to_numpy(float), one["share"].to_numpy(float))
+        for _, one in weights.groupby("trial_row")
+    ]
+    weights = weights.sort_values("trial_row", kind="stable")
+    traits = traits_of(data).reindex(weights["expert"]).set_axis(weights.index)
+    leads = (traits - traits.groupby(weights["trial_row"]).transform("mean")).add_prefix("lead_")
+    values = leads.assign(attractiveness=np.concatenate(fair) * weights["k"] - 1)
+    return values.groupby([weights["expert"], weights["members"]]).mean().groupby("expert").mean()
+
+
+def lineages(data: AggregatedResults) -> pd.DataFrame:
+    """For studies whose experts are earlier imitators: a row for each language of each objective's
+    lineage. The first experts are generation 0.
+    """
+    senders = data.trials.query("role == 'sender'").rename(columns={"imitator_topsim": "topsim"})
+    later = with_settings(senders.query("generation > 1").assign(generation=1), data.results)
+    later, by = later.assign(generation=senders["generation"]), ["study", "setting", "condition"]
+    rows = [
+        key | {"condition_order": own["condition_order"].iloc[0]} | language
+        for key, own in data.groups(later, by)
+        for speakers in _with_ancestors(own, senders, data.experts)
+        for language in speakers[["generation", *LINEAGE_MEASURES]].to_dict("records")
+    ]
+    languages = pd.DataFrame(rows or None, columns=None if rows else [*by, "generation"])
+    return languages.sort_values("generation", kind="stable")
+
+
+def _with_ancestors(
+    own: pd.DataFrame, senders: pd.DataFrame, experts: pd.DataFrame
+) -> Iterator[pd.DataFrame]:
+    """Of the generations before the study's own, only those speakers count that were imitated."""
+    yield own
+    children = own[own["generation"] == own["generation"].min()]
+    while len(children):
+        names = set(children["members"].explode())
+        yield experts[experts["expert"].isin(names)].assign(generation=0)
+        children = senders[senders["trial"].isin(names)].drop_duplicates("trial")
+        yield children

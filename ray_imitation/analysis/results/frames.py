@@ -1,25 +1,16 @@
 """A sweep's finished trials as tables. docs/results.md describes every column."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import pandas as pd
 from pydantic import JsonValue
 
 from ray_imitation.analysis.languages import Languages
 from ray_imitation.spec.questions import ContrastSection, PlotSection
-from ray_imitation.spec.sections import validated
 from ray_imitation.spec.trials import Scalar
 from ray_imitation.store.plan import PlannedExpertSet, PlannedSearch
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-Wanted = Mapping[str, Scalar | list[Scalar]]  # the values to keep, by column
 
 EXPERT_MEASURES = (
     *("topsim", "posdis", "bosdis", "context_independence", "symbol_entropy", "distinct_messages"),
@@ -29,17 +20,18 @@ EXPERT_MEASURES = (
     *("zero_shot_object_accuracy", "zero_shot_attribute_accuracy", "held_out_attribute_accuracy"),
     *("generalization_size", "zero_shot_size"),
 )
-# `expert_set` is "" if there is one, else as in "hidden_size=64". `population` is its old name.
+# `expert_set` is "" if there is one, else as in "hidden_size=64".
 EXPERT_COLUMNS = (
-    *("expert", "population", "source", "trial", "seed", *EXPERT_MEASURES),
+    *("expert", "source", "trial", "seed", *EXPERT_MEASURES),
     *("undefined", "expert_set", "position_entropy", "ease_t99", "ease_sol"),
+    *("game", "channel", "chance"),
 )
 
 # What a trial is. Its statistics follow these, and then the columns in `SweepInfo`.
 DESIGN_COLUMNS = (
-    *("trial", "study", "population", "role", "objective", "entropy_coeff", "objective_options"),
+    *("trial", "study", "role", "objective", "entropy_coeff", "objective_options"),
     *("variant", "k", "rule", "mixture", "seed", "epochs", "evaluate_every", "generation"),
-    *("rank_by", "expert_set", "kept_for_result"),
+    *("rank_by", "expert_set", "kept_for_result", "initial_weights", "game", "channel"),
 )
 
 # `share` is NaN where the shares are equal.
@@ -50,26 +42,19 @@ WEIGHT_COLUMNS = (
 )
 
 # A row for each population trial and round. Its settings and measures follow these.
-ROUND_COLUMNS = ("trial", "study", "seed", "objective", "round")
+ROUND_COLUMNS = ("trial", "study", "seed", "objective", "round", "game", "channel", "chance")
 
-# Metrics: `accuracy` (an imitator against `expert`), `topsim` (an imitator Sender, on the sample),
-# `loss`, `selection` (`selection_by_COLUMN` where a second study ranks the trial by that column),
-# and for expert trials `validation_object_accuracy` and `validation_attribute_accuracy`.
-# `expert` is "" except for `accuracy`. Epoch 0 is the untrained agent.
+# The metrics are `accuracy` and `weight` (an imitator's on `expert`, which is otherwise ""),
+# `topsim` (an imitator Sender's, on the sample), `loss`, `selection` (`selection_by_COLUMN` where a
+# second study ranks the trial by that column), and for experts their validation accuracies.
+# Epoch 0 is the untrained agent.
 CURVE_COLUMNS = ("trial", "metric", "expert", "epoch", "value")
-
-# What each expert and imitator Sender says for the first few training objects. `speaker` is an
-# expert's name or an imitator's trial id; `object` and `message` are numbers joined by spaces.
-SAMPLE_COLUMNS = ("speaker", "object", "message")
 
 
 @dataclass(frozen=True)
 class SweepInfo:
     name: str
     expert_sets: tuple[PlannedExpertSet, ...]
-    settings: dict[str, JsonValue] = field(
-        default_factory=dict
-    )  # the sweep file, `extends` resolved
     command: str = ""
     planned: int = 0  # distinct trials, experts included; an upper bound while some wait
     done: int = 0
@@ -78,7 +63,6 @@ class SweepInfo:
     thresholds: tuple[float, ...] = (0.99, 0.9)  # each has a column: 0.99 is `t99`
     sol_cutoff: int | None = None  # None: the last epoch
     ties: str = "split"
-    topsim_samples: tuple[int, ...] = ()  # objects on which imitators' topsim was followed
     measures: tuple[str, ...] = ()  # plug-in columns of `experts`
     axes: tuple[str, ...] = ()  # further columns of `trials`: the settings that vary
     options: tuple[str, ...] = ()  # and those for the objectives' options
@@ -86,23 +70,19 @@ class SweepInfo:
     searches: tuple[PlannedSearch, ...] = ()
     contrasts: dict[str, ContrastSection] = field(default_factory=dict)
     plots: dict[str, PlotSection] = field(default_factory=dict)
-    core_seconds: float = 0.0
-    provenance: dict[str, list[str]] = field(default_factory=dict)  # "processor": distinct values
     notices: tuple[str, ...] = ()
+    # By trial: the processor time that it took, and what its initial weights depend on besides
+    # its seed where they are shared.
+    seconds: dict[str, float] = field(default_factory=dict)
+    architectures: dict[str, str] = field(default_factory=dict)
 
-    @property
-    def populations(self) -> tuple[PlannedExpertSet, ...]:
-        """The released name."""
-        return self.expert_sets
 
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Results:
     experts: pd.DataFrame
     trials: pd.DataFrame
     weights: pd.DataFrame
     curves: pd.DataFrame
-    samples: pd.DataFrame
     info: SweepInfo
     rounds: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=ROUND_COLUMNS))
     # These three are of populations too: docs/populations.md.
@@ -114,37 +94,6 @@ class Results:
     def language(self, name: str) -> pd.DataFrame:
         """Each training object and its message, by an expert's name or a trial's id."""
         return self.languages.table(name)
-
-    def contrast(
-        self,
-        metric: str,
-        of: Wanted,
-        minus: Wanted | None = None,
-        where: Wanted | None = None,
-        expect: str | None = None,
-    ) -> pd.DataFrame:
-        """As an entry under `contrasts`: the rows that it would have in contrasts.csv."""
-        from ray_imitation.analysis.questions.table import contrast_rows
-        from ray_imitation.analysis.report.table import frame_of
-
-        written = {"metric": metric, "of": of, "minus": minus, "where": where, "expect": expect}
-        asked = validated(ContrastSection, written)
-        return frame_of(contrast_rows(self, metric, asked, "contrast"))
-
-    def plot(
-        self,
-        y: str,
-        x: str,
-        color: str | None = None,
-        panel: str | None = None,
-        where: Wanted | None = None,
-    ) -> Figure:
-        """As an entry under `plots`."""
-        from ray_imitation.analysis.questions.plots import plot_for
-        from ray_imitation.analysis.report.drawing import draw
-
-        written = {"y": y, "x": x, "color": color, "panel": panel, "where": where}
-        return draw(plot_for(self, validated(PlotSection, written)))
 
 
 def option_columns(options: Mapping[str, JsonValue], taken: Container[str]) -> dict[str, Scalar]:

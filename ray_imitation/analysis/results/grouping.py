@@ -1,89 +1,213 @@
-"""What must be equal before trials are averaged or compared. `str` gives a key's label."""
+"""The one grouping engine: which rows may be averaged, for claims, contrasts, tables and plots.
 
-from collections.abc import Iterator, Sequence
+`Runs` holds the rows of imitators, populations or experts, and names the *design* columns, which
+say what a row is. Rows that differ in a design column are never averaged as if they were seeds.
+Every row also gets these columns:
+
+setting      a label for all of the design but the role, k and the objective
+departures   the columns in which that setting departs from the plainest study of its experts
+condition    a label for the objective with its options; `condition_order` sorts these labels
+members      the independent units behind the row: an imitator's experts by rank, or a seed
+ranks        the members' ranks, from −1 to 1
+populations  the seeds of the populations to which the members belonged, if any
+learned      how far the members' validation accuracy is above halfway from chance to 1
+"""
+
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from ray_imitation.analysis.wording import counted
-from ray_imitation.spec.trials import Scalar
+from ray_imitation.analysis.results.frames import EXPERT_MEASURES, Results
+from ray_imitation.analysis.trial_statistics import scaled_ranks, statistics_with
+from ray_imitation.analysis.wording import setting_label
 
-_SHORT_NAMES = {"supervised": "SV", "reinforce": "RF", "expected_reward": "ER"}
+Key = dict[str, Any]  # what a group's rows have in common: a cell of any type, by column
+
+SUPERVISED = "SV"  # a `condition`
+VALIDATION = "validation_object_accuracy"
+CONDITION_COLUMNS = ("objective", "entropy_coeff", "objective_options")
+DIALS = ("noise", "unevenness", "length")  # of synthetic languages
+
+_SHORT_NAMES = {"supervised": SUPERVISED, "reinforce": "RF", "expected_reward": "ER"}
 # Reinforcement comes first, by rising λ, and supervision last, as its limit.
 _ORDER = {"reinforce": 0, "expected_reward": 1, "supervised": 3}
+_PLAINEST = {"variant": "", "generation": 1, "rank_by": "topsim"}
 
 
-@dataclass(frozen=True)
-class Condition:
-    """An objective with all its options."""
-
-    objective: str
-    entropy_coeff: float | None = None
-    objective_options: str = ""
-
-    def __lt__(self, other: "Condition") -> bool:
-        return self._place() < other._place()
-
-    def __str__(self) -> str:
-        label = _SHORT_NAMES.get(self.objective, self.objective)
-        if self.entropy_coeff is not None:
-            label += f" λ={self.entropy_coeff:.12g}"
-        return f"{label} ({self.objective_options})" if self.objective_options else label
-
-    def columns(self) -> dict[str, Scalar]:
-        return {"condition": str(self), **vars(self)}
-
-    def _place(self) -> tuple[int, str, str, float]:
-        family = _ORDER.get(self.objective, 2)
-        return family, self.objective, self.objective_options, self.entropy_coeff or 0
-
-
-SUPERVISED = Condition("supervised")
-
-
-class AxisValue(NamedTuple):
-    column: str
-    value: Scalar
-    implied: bool  # by the set of experts and the variant, whose names then say it
-
-
-@dataclass(frozen=True)
-class Setting:
-    """All else about a trial but its role, mixture and seed. What does not apply is None."""
-
-    expert_set: str = ""
-    variant: str | None = None
-    generation: int | None = None
-    rank_by: str | None = None  # means nothing for one expert
-    epochs: int | None = None
-    evaluate_every: int | None = None  # matters only for one expert, to T and SOL
-    axes: tuple[AxisValue, ...] = ()
+@dataclass(frozen=True, eq=False)
+class Runs:
+    rows: pd.DataFrame
+    unit: str  # "mixture" for imitators, and "seed" for populations and experts
+    setting: Sequence[str]
+    objective: Sequence[str] = ()  # the objective's name and its options
+    axes: Sequence[str] = ()  # the settings of experts and imitators that the sweep varies
 
     @property
-    def departures(self) -> list[str]:
-        """From the plainest study of its set of experts."""
-        parts = (
-            self.variant,
-            *(f"{a.column}={a.value}" for a in self.axes if not a.implied and a.value is not None),
-            self.generation not in (None, 1) and f"generation {self.generation}",
-            self.rank_by not in (None, "topsim") and f"ranked by {self.rank_by}",
-        )
-        return [part for part in parts if part]
+    def design(self) -> list[str]:
+        kind = ["role", "k"] if self.unit == "mixture" else []
+        return list(dict.fromkeys([*kind, *self.objective, *self.setting]))
 
-    def __str__(self) -> str:
-        length = self.epochs and counted(self.epochs, "epoch")
-        every = self.evaluate_every not in (None, 1) and f"evaluated every {self.evaluate_every}"
-        return ", ".join(p for p in (self.expert_set, *self.departures, length, every) if p)
+    def groups(self, rows: pd.DataFrame, by: Sequence[str]) -> Iterator[tuple[Key, pd.DataFrame]]:
+        """Each group's key and rows, in the rows' order.
 
-    def columns(self) -> dict[str, Scalar]:
-        own = {name: v for name, v in vars(self).items() if name != "axes" and v is not None}
-        return {"population": self.expert_set, **own, **{a.column: a.value for a in self.axes}}
+        A key with `setting` or `condition` also has the columns that this label stands for.
+        """
+        behind = [*self.setting] * ("setting" in by) + [*CONDITION_COLUMNS] * ("condition" in by)
+        behind = [name for name in dict.fromkeys(behind) if name in rows and name not in by]
+        for key, own in grouped(rows, by):
+            values = {name: own[name].unique() for name in behind}
+            yield key | {name: found[0] for name, found in values.items() if len(found) == 1}, own
+
+    def distinct(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Each run once, though several studies list it or measure it at different intervals."""
+        keys = [*self.design, *rows.filter(["round", "epoch", "rank"]), "members", "seed"]
+        if self.unit == "seed":
+            return rows.drop_duplicates([*keys, "trial"])
+        closest_first = rows.sort_values("evaluate_every", kind="stable")
+        return closest_first.drop_duplicates(keys).sort_index()
+
+    def varying(self, rows: pd.DataFrame, given: Iterable[str]) -> list[str]:
+        """The design columns that differ between rows that agree in the `given` columns."""
+        groups = rows.groupby([np.zeros(len(rows)), *dict.fromkeys(given)], dropna=False)
+        return [name for name in self.design if groups[name].nunique(dropna=False).max() > 1]
 
 
-def grouped(
-    frame: pd.DataFrame, columns: Sequence[str]
-) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
-    """Each group's key, by column, and its rows, in the frame's order."""
-    for key, rows in frame.groupby(list(columns), sort=False, dropna=False):
-        yield dict(zip(columns, key, strict=True)), rows
+def grouped(rows: pd.DataFrame, by: Sequence[str]) -> Iterator[tuple[Key, pd.DataFrame]]:
+    """Each group's values in those columns, and its rows. With no columns, all are one group."""
+    for key, own in rows.groupby(list(by), sort=False, dropna=False) if by else [((), rows)]:
+        yield dict(zip(by, key, strict=True)), own
+
+
+def conditions_in(rows: pd.DataFrame) -> list[str]:
+    return list(rows.sort_values("condition_order")["condition"].unique())
+
+
+def imitator_runs(results: Results) -> Runs:
+    """Every row of `results.trials`. A time to a threshold that was never reached is +inf."""
+    info = results.info
+    trials = as_numbers(results.trials, [each.name for each in statistics_with(info.thresholds)])
+    probed = trials.filter(regex="^probe_(sol|general)").notna().any(axis=1)
+    for name in trials.filter(regex=r"^(probe_)?t\d[\d.]*$"):
+        timed = probed if name.startswith("probe_") else trials["k"] == 1
+        trials[name] = trials[name].astype(float).fillna(np.inf).where(timed)
+    trials["kept_for_result"] = trials["kept_for_result"].astype(bool)
+    trials["rank_by"] = trials["rank_by"].mask(trials["k"] == 1, "topsim")
+    weights = results.weights.sort_values("rank").groupby("trial_row")
+    trials["members"] = weights["expert"].agg(tuple)
+    trials["ranks"] = weights["rank_value"].agg(lambda v: tuple(scaled_ranks(v.to_numpy(float))))
+    trials["architecture"] = [info.architectures.get(trial, "") for trial in trials["trial"]]
+    rows = with_settings(_with_conditions(_with_ancestry(trials, results)), results)
+    setting = ["expert_set", *_PLAINEST, "epochs", "evaluate_every", "initial_weights", *info.axes]
+    return Runs(rows, "mixture", setting, ["objective", "entropy_coeff", *info.options], info.axes)
+
+
+def population_runs(results: Results) -> Runs:
+    """Every row of `results.rounds`. A population's name is no part of its design."""
+    rounds, design = results.rounds, results.info.round_design
+    rounds = _with_conditions(_with_units(rounds, rounds["seed"]))
+    objective = [
+        name for name in design if re.fullmatch("objective|entropy_coeff|imitate_.*", name)
+    ]
+    setting = [name for name in design if name not in (*objective, "objective_options")]
+    return Runs(rounds, "seed", setting, objective, results.info.axes)
+
+
+def expert_runs(results: Results) -> Runs:
+    """Every row of `results.experts`. An expert with no seed, as from a file, stands for itself."""
+    experts = as_numbers(results.experts, [*EXPERT_MEASURES, "ease_t99", "ease_sol"])
+    censored = experts["ease_t99"].isna() & experts["ease_sol"].notna()
+    experts["ease_t99"] = experts["ease_t99"].mask(censored, np.inf)
+    seeds = experts["seed"].astype(object).where(experts["seed"].notna(), experts["expert"])
+    labels = [setting_label({"expert_set": name}) for name in experts["expert_set"]]
+    experts = _with_conditions(_with_units(experts, seeds)).assign(setting=labels)
+    axes = [name for name in results.info.axes if name in experts]
+    dials = [name for name in DIALS if name in experts]
+    return Runs(experts, "seed", ["expert_set", *axes, "source", *dials], axes=axes)
+
+
+def by_name(experts: pd.DataFrame) -> pd.DataFrame:
+    """The rows of `expert_runs`, with each expert as a unit in place of its seed."""
+    pairs = zip(experts["seed"], experts["source"], strict=True)
+    return experts.assign(
+        members=[(name,) for name in experts["expert"]],
+        populations=[(seed,) if source == "population" else () for seed, source in pairs],
+    )
+
+
+def with_settings(trials: pd.DataFrame, results: Results) -> pd.DataFrame:
+    """Adds `setting` and `departures` to imitators' rows."""
+    # A setting of the experts, or a study's override of one, is in `expert_set` or `variant`.
+    named = trials.groupby(["expert_set", "variant"])
+    axes = [
+        name
+        for name in results.info.axes
+        if not (name in results.experts or name.startswith(("imitator_", "teacher_forcing")))
+        or named[name].nunique(dropna=False).gt(1).any()
+    ]
+    unequal = set(results.weights.dropna(subset="share")["trial_row"])
+    both_kinds = trials["initial_weights"].nunique() > 1
+    labels: dict[str, str] = {}
+    settings, departures = [], []
+    for at, row in zip(trials.index, trials.to_dict("records"), strict=True):
+        departs = {name: row[name] for name, plain in _PLAINEST.items() if row[name] != plain}
+        # Equal shares are no departure from a study that names no shares.
+        own = (name for name in axes if at in unequal or name not in ("shares", "top_share"))
+        departs |= {name: row[name] for name in own if pd.notna(row[name])}
+        parts = {"expert_set": row["expert_set"], **departs, "epochs": row["epochs"]}
+        if row["k"] == 1 and row["evaluate_every"] != 1:  # it matters only to T and SOL
+            parts["evaluate_every"] = row["evaluate_every"]
+        if both_kinds:
+            parts["initial_weights"] = row["initial_weights"]
+        if (key := repr(parts)) not in labels:
+            label = setting_label(parts)
+            labels[key] = f"{label} ({len(labels)})" if label in labels.values() else label
+        settings.append(labels[key])
+        departures.append(tuple(f"{name}={value}" for name, value in departs.items()))
+    return trials.assign(setting=settings, departures=departures)
+
+
+def as_numbers(frame: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
+    numbers = {name: pd.to_numeric(frame[name], errors="coerce").astype(float) for name in columns}
+    return frame.assign(**{name: v.where(np.isfinite(v)) for name, v in numbers.items()})
+
+
+def _with_units(rows: pd.DataFrame, units: pd.Series) -> pd.DataFrame:
+    accuracy, chance = rows.reindex(columns=[VALIDATION, "chance"]).to_numpy(float).T
+    return rows.assign(
+        members=[(unit,) for unit in units],
+        ranks=[(0,)] * len(rows),
+        populations=[()] * len(rows),
+        departures=[()] * len(rows),
+        learned=accuracy - (1 + chance) / 2,
+    )
+
+
+def _with_ancestry(trials: pd.DataFrame, results: Results) -> pd.DataFrame:
+    """An imitator passes its experts' `populations` and `learned` on to those that imitate it."""
+    experts = by_name(_with_units(results.experts, results.experts["expert"])).set_index("expert")
+    seeds, learned = experts["populations"].to_dict(), experts["learned"].dropna().to_dict()
+    oldest_first = trials.sort_values("generation")
+    for trial, members in zip(oldest_first["trial"], oldest_first["members"], strict=True):
+        seeds[trial] = tuple({seed for name in members for seed in seeds.get(name, ())})
+        known = [learned[name] for name in members if not math.isnan(learned.get(name, math.nan))]
+        learned[trial] = sum(known) / len(known) if known else math.nan
+    return trials.assign(
+        populations=[seeds[trial] for trial in trials["trial"]],
+        learned=np.array([learned[trial] for trial in trials["trial"]], float),
+    )
+
+
+def _with_conditions(rows: pd.DataFrame) -> pd.DataFrame:
+    labels, places = [], {}
+    for objective, coeff, options in rows.reindex(columns=CONDITION_COLUMNS).to_numpy(object):
+        name, options = ("" if pd.isna(each) else each for each in (objective, options))
+        label = _SHORT_NAMES.get(name, name) + ("" if pd.isna(coeff) else f" λ={coeff:.12g}")
+        labels.append(f"{label} ({options})" if options else label)
+        places[labels[-1]] = (_ORDER.get(name, 2), name, options, 0 if pd.isna(coeff) else coeff)
+    order = sorted(places, key=places.__getitem__)
+    return rows.assign(condition=labels, condition_order=[order.index(each) for each in labels])

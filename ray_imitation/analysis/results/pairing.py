@@ -1,19 +1,35 @@
-"""A value for each mixture, or for a difference within it, as `stats.mixed_model` takes them."""
+"""From runs to one value for each mixture, or one difference, as `stats.mixed_model` takes them."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
-from ray_imitation.analysis.results.statistics import STATISTICS
+from ray_imitation.analysis.trial_statistics import STATISTICS
 
-_ABOUT_MIXTURE = ["members", "ranks", "rank_spread", "rank_skew"]
+Sides = Mapping[str, pd.DataFrame]  # runs, by the name of their side of a contrast
+
+_ABOUT_MIXTURE = ["members", "ranks", "populations", "rank_spread", "rank_skew"]
 
 
-def per_mixture(rows: pd.DataFrame, metric: str) -> pd.DataFrame:
-    """The mean over seeds, and then over the conditions in `rows`."""
-    rows = rows.dropna(subset=metric)
-    means = rows.groupby(["members", "condition"], sort=False)[metric].mean()
-    mixtures = rows.drop_duplicates("members").filter(_ABOUT_MIXTURE).reset_index(drop=True)
+@dataclass(frozen=True)
+class Paired:
+    """The estimate is the sum, over the values of `arm` in `rows`, of the mean of `y`."""
+
+    rows: pd.DataFrame  # where sides are paired by mixture, each also has a column of its name
+    arms: int
+    by_ends: bool  # whether mixtures were paired by their lowest and highest expert
+    used: Sides
+
+
+def per_mixture(runs: pd.DataFrame, metric: str) -> pd.DataFrame:
+    """The mean over seeds, and then over the conditions. One censored run censors its mixture."""
+    runs = runs.dropna(subset=metric)
+    means = runs.groupby(["members", "condition"], sort=False)[metric].mean()
+    y = means.groupby("members", sort=False).mean().fillna(np.inf)
+    mixtures = runs.drop_duplicates("members").filter(_ABOUT_MIXTURE).reset_index(drop=True)
     directed = any(each.directed for each in STATISTICS if each.name == metric)
     loadings = [
         {
@@ -22,47 +38,58 @@ def per_mixture(rows: pd.DataFrame, metric: str) -> pd.DataFrame:
         }
         for members, ranks in zip(mixtures["members"], mixtures["ranks"], strict=True)
     ]
-    return mixtures.assign(y=means.groupby("members", sort=False).mean().array, loadings=loadings)
+    return mixtures.assign(y=y.array, loadings=loadings)
+
+
+def pair_up(sides: Sides, signs: Sequence[int], metric: str) -> Paired:
+    """Adds the sides up with their signs, pairing them as closely as the design allows."""
+    arms: list[dict[str, pd.DataFrame]] = []
+    for name, runs in sides.items():
+        own = {name: runs.dropna(subset=metric)}
+        if (arm := next((a for a in arms if _common_mixtures(a | own)), None)) is None:
+            arms.append(own)
+        else:
+            arm |= own
+    arms = [on_common_mixtures(arm) for arm in arms]
+    used = {name: arm[name] for name in sides for arm in arms if name in arm}
+    rows = [_summed(arm, dict(zip(sides, signs, strict=True)), metric) for arm in arms]
+    if len(rows) == 2 and len(pairs := _paired_by_ends(*rows)):
+        ends = set(pairs["ends"])
+        used = {n: runs[[ends_of(m) in ends for m in runs["members"]]] for n, runs in used.items()}
+        return Paired(pairs.assign(arm=0), 1, True, used)
+    numbered = (arm.assign(arm=at) for at, arm in enumerate(rows))
+    return Paired(pd.concat(numbered, ignore_index=True), len(rows), False, used)
 
 
 def paired(of: pd.DataFrame, minus: pd.DataFrame, metric: str) -> pd.DataFrame:
     """The mixtures that have `metric` on both sides, with the sides in `of` and `minus`."""
-    of, minus = of.dropna(subset=metric), minus.dropna(subset=metric)
-    first = per_mixture(balanced(of[of["members"].isin(minus["members"])]), metric)
-    second = per_mixture(balanced(minus[minus["members"].isin(first["members"])]), metric)
-    pairs = first.assign(of=first["y"]).join(
-        second.set_index("members")["y"].rename("minus"), "members"
-    )
-    return pairs.assign(y=pairs["of"] - pairs["minus"]).dropna(subset="y")
+    sides = {"of": of.dropna(subset=metric), "minus": minus.dropna(subset=metric)}
+    return _summed(on_common_mixtures(sides), {"of": 1, "minus": -1}, metric)
 
 
-def paired_by_ends(of: pd.DataFrame, minus: pd.DataFrame) -> pd.DataFrame:
-    """For each lowest and highest expert, the mean of one side's mixtures minus the other's."""
-    both = pd.concat([of.assign(sign=1), minus.assign(sign=-1)], ignore_index=True)
-    ends = both["members"].map(ends_of)
-    rows = []
-    for _, alike in both.groupby(ends, sort=False):
-        if alike["sign"].nunique() == 2:
-            factors = alike["sign"] / alike.groupby("sign")["sign"].transform("size")
-            loadings = factors @ pd.DataFrame(list(alike["loadings"]), alike.index).fillna(0)
-            rows.append((tuple(loadings.index), loadings.to_dict(), factors @ alike["y"]))
-    return pd.DataFrame(rows, columns=["members", "loadings", "y"])
+def on_common_mixtures(sides: Sides) -> dict[str, pd.DataFrame]:
+    """Each side's runs on the mixtures that all sides have, and `balanced` over its conditions."""
+    kept = dict(sides)
+    for name in kept:
+        kept[name] = balanced(kept[name][kept[name]["members"].isin(_common_mixtures(kept))])
+    common = _common_mixtures(kept)
+    return {name: runs[runs["members"].isin(common)] for name, runs in kept.items()}
 
 
-def ends_of(members: tuple[str, ...]) -> tuple[str, str]:
-    return members[0], members[-1]
-
-
-def balanced(rows: pd.DataFrame) -> pd.DataFrame:
+def balanced(runs: pd.DataFrame) -> pd.DataFrame:
     """The conditions that every mixture has, or else the one that most have.
 
     A trend over mixtures would otherwise partly be one over λ, where only some have λ = 0.
     """
-    if rows.empty:
-        return rows
-    coverage = rows.groupby("condition", sort=False)["members"].nunique()
-    shared = coverage.index[coverage == rows["members"].nunique()]
-    return rows[rows["condition"].isin(shared if len(shared) else [coverage.idxmax()])]
+    if runs.empty:
+        return runs
+    coverage = runs.groupby("condition", sort=False)["members"].nunique()
+    shared = coverage.index[coverage == runs["members"].nunique()]
+    return runs[runs["condition"].isin(shared if len(shared) else [coverage.idxmax()])]
+
+
+def ends_of(members: tuple[str, ...]) -> tuple[str, str]:
+    return members[0], members[-1]
 
 
 def disjoint(mixtures: pd.DataFrame) -> pd.DataFrame:
@@ -76,24 +103,44 @@ def disjoint(mixtures: pd.DataFrame) -> pd.DataFrame:
     return mixtures.loc[chosen]
 
 
-def why_not_learned(*sides: pd.DataFrame) -> str:
-    """Imitators that only guess say nothing about their experts."""
-    for runs in sides:
-        # With two symbols, twice chance is out of reach; half way from chance to 1 stands in.
-        bar = (2 * runs["chance"]).clip(upper=(1 + runs["chance"]) / 2)
-        if (runs["max_accuracy"] - bar).mean() <= 0:
-            return "the imitators did not get above twice chance"
-    return ""
+def gaps(mixtures: pd.DataFrame, trait: pd.Series) -> list[float]:
+    """The trait, weighted as a mixture's experts are in its selection: for a pair, half its gap."""
+    values = trait.to_dict()
+    return [
+        sum(weight * values.get(name, np.nan) for name, weight in loadings.items())
+        for loadings in mixtures["loadings"]
+    ]
 
 
-def sharing_note(mixtures: pd.DataFrame) -> str:
-    uses = Counter(expert for members in mixtures["members"] for expert in members)
-    if len(mixtures) < 2:
-        return ""
-    if max(uses.values()) == 1:
-        return "No two mixtures share an expert."
-    if mixtures["members"].map(ends_of).nunique() == 1:
-        return "Every mixture holds the same two extreme experts, so this tests only that one pair."
-    return (
-        f"The mixtures share {len(uses)} experts, one of which is in {max(uses.values())} of them."
+def _common_mixtures(sides: Sides) -> set[tuple[str, ...]]:
+    return set.intersection(*(set(runs["members"]) for runs in sides.values()))
+
+
+def _summed(sides: Sides, signs: Mapping[str, int], metric: str) -> pd.DataFrame:
+    """For sides with the same mixtures. The loadings take the sign of the first side."""
+    means = {name: per_mixture(runs, metric) for name, runs in sides.items()}
+    first, rows = next(iter(means.items()))
+    for name, own in means.items():
+        values = dict(zip(own["members"], own["y"], strict=True))
+        rows[name] = np.array([values[members] for members in rows["members"]], float)
+    return rows.assign(
+        y=sum(signs[name] * rows[name] for name in sides),
+        loadings=[{n: signs[first] * v for n, v in each.items()} for each in rows["loadings"]],
     )
+
+
+def _paired_by_ends(*arms: pd.DataFrame) -> pd.DataFrame:
+    """For each lowest and highest expert, the sum of the two arms' means over such mixtures."""
+    counts = [Counter(map(ends_of, arm["members"])) for arm in arms]
+    y: dict[tuple[str, str], float] = defaultdict(float)
+    loadings: dict[tuple[str, str], dict[str, float]] = defaultdict(lambda: defaultdict(float))
+    populations: dict[tuple[str, str], set[int]] = defaultdict(set)
+    for arm, count in zip(arms, counts, strict=True):
+        for row in arm.itertuples():
+            if (ends := ends_of(row.members)) in counts[0] and ends in counts[1]:
+                y[ends] += row.y / count[ends]
+                populations[ends].update(row.populations)
+                for name, value in row.loadings.items():
+                    loadings[ends][name] += value / count[ends]
+    rows = [(e, tuple(loadings[e]), tuple(populations[e]), dict(loadings[e]), y[e]) for e in y]
+    return pd.DataFrame(rows, columns=["ends", "members", "populations", "loadings", "y"])

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import JsonValue
 
 from ray_imitation.analysis.results.frames import ROUND_COLUMNS, option_columns
-from ray_imitation.analysis.results.selection import scaled_ranks
+from ray_imitation.analysis.trial_statistics import scaled_ranks
 from ray_imitation.spec.trials import Scalar
 from ray_imitation.store.plan import PlannedPopulation
 from ray_imitation.store.records import Record
@@ -16,7 +16,7 @@ ROUND_MEASURES = (
     *("topsim", "posdis", "bosdis", "context_independence", "symbol_entropy", "distinct_messages"),
     *("validation_object_accuracy", "validation_attribute_accuracy"),
     *("generalization_object_accuracy", "generalization_attribute_accuracy"),
-    *("agreement", "cross_play", "selection", "mean_length", "epochs_so_far"),
+    *("agreement", "cross_play", "selection", "mean_length", "epochs_so_far", "untrained_topsim"),
 )
 
 Point = dict[str, float]  # game/round_measures.py names its keys
@@ -31,7 +31,7 @@ class PopulationRows:
     cross_play: Rows = field(default_factory=list)
     design: dict[str, None] = field(default_factory=dict)
 
-    def add(self, trial: PlannedPopulation, record: Record) -> None:
+    def add(self, trial: PlannedPopulation, record: Record, game: Mapping[str, Scalar]) -> None:
         design = design_of(trial.columns, trial.options) | {"expert_set": trial.expert_set}
         self.design |= dict.fromkeys(name for name in design if name != "seed")
         keys = {"trial": trial.trial, "study": trial.study, "seed": trial.columns["seed"]}
@@ -45,7 +45,7 @@ class PopulationRows:
                 "selection": _selection(weights, topsims),
                 "epochs_so_far": int(point["epoch"]),
             }
-            self.rounds.append({**at, **design, **means})
+            self.rounds.append({**at, **game, **design, **means})
             for member in range(size):
                 own = {n: point[key] for n in ROUND_MEASURES if (key := f"{n}/{member}") in point}
                 self.members.append({**at, "member": member, **own})

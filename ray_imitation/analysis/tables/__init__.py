@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from ray_imitation.analysis import populations, searches
 from ray_imitation.analysis.claims import Decision
 from ray_imitation.analysis.report.table import Table
-from ray_imitation.analysis.results.aggregate import Units
+from ray_imitation.analysis.results.aggregate import AggregatedResults
 from ray_imitation.analysis.tables import (
     agreement,
     ease,
@@ -17,7 +17,7 @@ from ray_imitation.analysis.tables import (
 )
 
 # A builder returns None where the sweep has no trials for its table.
-TABLES: dict[str, Callable[[Units], Table | None]] = {
+TABLES: dict[str, Callable[[AggregatedResults], Table | None]] = {
     "search": searches.search_table,
     "populations": populations.last_round,
     "table_a2": experts.table_a2,
@@ -45,10 +45,10 @@ TABLES: dict[str, Callable[[Units], Table | None]] = {
 }
 
 
-def build_tables(units: Units, decisions: Sequence[Decision]) -> dict[str, Table | None]:
-    tables = {name: build(units) for name, build in TABLES.items()}
+def build_tables(data: AggregatedResults, decisions: Sequence[Decision]) -> dict[str, Table | None]:
+    tables = {name: build(data) for name, build in TABLES.items()}
     return tables | {
-        "against_published": agreement.against_published(units, tables),
+        "against_published": agreement.against_published(data, tables),
         "claims": verdicts.claims(decisions),
         "claims_other_settings": verdicts.other_settings(decisions),
     }

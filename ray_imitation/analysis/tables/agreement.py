@@ -6,9 +6,8 @@ import pandas as pd
 
 from ray_imitation.analysis.reference_values import EASE_CORRELATIONS
 from ray_imitation.analysis.report.table import Table, table_of
-from ray_imitation.analysis.results.aggregate import Units
-from ray_imitation.analysis.results.grouping import Setting
-from ray_imitation.analysis.wording import name_of
+from ray_imitation.analysis.results.aggregate import AggregatedResults
+from ray_imitation.analysis.wording import name_of, setting_label
 from ray_imitation.comparison.compare import compare_tables
 
 _BOTH = ["spearman", "pearson"]
@@ -23,19 +22,19 @@ _LAYOUTS = {
 }
 
 
-def against_published(units: Units, tables: Mapping[str, Table | None]) -> Table | None:
-    rows = []
+def against_published(data: AggregatedResults, tables: Mapping[str, Table | None]) -> Table | None:
+    rows, main = [], {"expert_set": data.main_set}
     for name, (title, keys, columns, total, threshold) in _LAYOUTS.items():
         if not (table := tables.get(name)):
             continue
-        cells = _nearest_to_paper(table.frame.dropna(subset=f"published_{columns[0]}"), units, keys)
+        cells = _nearest_to_paper(table.frame.dropna(subset=f"published_{columns[0]}"), data, keys)
         ours = cells[columns]
         theirs = cells[[f"published_{column}" for column in columns]].set_axis(columns, axis=1)
         if count := int((ours.notna() & theirs.notna()).sum().sum()):
             comparison = compare_tables(theirs, ours, threshold)
             large = [f"{each.row} ({each.column})" for each in comparison.large_differences]
             rows.append(
-                {"setting": Setting(units.main_set), "table": title, "cells": count}
+                {"setting": setting_label(main), **main, "table": title, "cells": count}
                 | {"published_cells": total, "threshold": threshold}
                 | {"mean_absolute_deviation": comparison.mean_absolute_deviation}
                 | {"spearman": comparison.overall.spearman, "pearson": comparison.overall.pearson}
@@ -60,8 +59,10 @@ def against_published(units: Units, tables: Mapping[str, Table | None]) -> Table
     )
 
 
-def _nearest_to_paper(frame: pd.DataFrame, units: Units, keys: list[str]) -> pd.DataFrame:
-    frame = frame[frame["expert_set"] == units.main_set]
+def _nearest_to_paper(
+    frame: pd.DataFrame, data: AggregatedResults, keys: list[str]
+) -> pd.DataFrame:
+    frame = frame[frame["expert_set"] == data.main_set]
     if "epochs" in frame:
         frame = frame.assign(changed=frame["variant"] != "")[frame["generation"] == 1]
         frame = frame.sort_values(["changed", "n", "epochs"], ascending=[True, False, False])

@@ -6,14 +6,16 @@ from math import inf, nan
 import pandas as pd
 
 from ray_imitation.analysis.report.table import Cells
-from ray_imitation.analysis.stats.correlations import Correlation, normality, pearson, spearman
-from ray_imitation.analysis.stats.intervals import (
+from ray_imitation.analysis.trial_statistics import scale_of
+from ray_imitation.stats.correlations import Correlation, normality, pearson, spearman
+from ray_imitation.stats.intervals import (
     Mean,
+    Scale,
     bootstrap_mean,
     complete_rows,
     mean_interval,
 )
-from ray_imitation.analysis.stats.mixed_model import independent, mean_over
+from ray_imitation.stats.mixed_model import independent, mean_over
 
 STARS = (
     "Brackets: 95% bootstrap interval over experts. Stars: two-sided permutation p ≤ 0.01 (***), "
@@ -23,14 +25,15 @@ OVER_MIXTURES = "Seeds are averaged first. The 95% intervals allow for experts t
 CORRELATIONS = ("n", "spearman", "published_spearman", "pearson", "published_pearson")
 
 
-def mean_of_experts(values: Sequence[float]) -> Mean:
-    return Mean(**vars(mean_interval(values)), bootstrap=bootstrap_mean(values))
+def mean_of_experts(values: Sequence[float], column: str) -> Mean:
+    estimate = mean_interval(values).within(scale_of(column))
+    return Mean(**vars(estimate), bootstrap=bootstrap_mean(values))
 
 
-def mean_of_mixtures(mixtures: pd.DataFrame) -> Mean:
+def mean_of_mixtures(mixtures: pd.DataFrame, scale: Scale) -> Mean:
     """A bootstrap is valid, and given, only where no expert is shared."""
     resampled = bootstrap_mean(mixtures["y"] if independent(mixtures) else [])
-    return Mean(**vars(mean_over(mixtures)), bootstrap=resampled)
+    return Mean(**vars(mean_over(mixtures).within(scale)), bootstrap=resampled)
 
 
 def why_no_pearson(*columns: Iterable[float]) -> str:

@@ -8,12 +8,11 @@ import pandas as pd
 
 from ray_imitation.analysis.reference_values import EASE_CORRELATIONS
 from ray_imitation.analysis.report.table import Cells, Table, frame_of, table_of
-from ray_imitation.analysis.results.aggregate import Units
-from ray_imitation.analysis.results.grouping import grouped
-from ray_imitation.analysis.stats.correlations import partial_spearman, spearman
-from ray_imitation.analysis.stats.intervals import complete_rows
+from ray_imitation.analysis.results.aggregate import AggregatedResults, one_per_population
 from ray_imitation.analysis.tables.cells import CORRELATIONS, STARS, correlations, mean_of_experts
 from ray_imitation.analysis.wording import MISSING, name_of, number
+from ray_imitation.stats.correlations import partial_spearman, spearman
+from ray_imitation.stats.intervals import complete_rows
 
 _CENSORING = (
     "An expert is censored if any seed never reached the threshold; it then ranks last for ρ, "
@@ -21,19 +20,19 @@ _CENSORING = (
 )
 
 
-def table_1(units: Units) -> Table | None:
+def table_1(data: AggregatedResults) -> Table | None:
     return table_of(
         "Table 1. Topsim and the speed of imitation",
         "Spearman's ρ and Pearson's r across experts, after averaging over seeds. "
-        f"{_definitions(units)} {_CENSORING} {STARS}",
-        list(_correlations(units, ["topsim"])),
+        f"{_definitions(data)} {_CENSORING} {STARS}",
+        list(_correlations(data, ["topsim"])),
         ["censored", *CORRELATIONS],
     )
 
 
-def table_c1(units: Units) -> Table | None:
+def table_c1(data: AggregatedResults) -> Table | None:
     """The display has the paper's layout. The CSV has a row per pair, with intervals."""
-    long = list(_correlations(units, units.measures))
+    long = list(_correlations(data, data.measures))
     wide: dict[tuple[object, ...], Cells] = {}
     headings = [f"{name_of(cell['ease'])}, {cell['role'][0].upper()}" for cell in long]
     for cell, heading in zip(long, headings, strict=True):
@@ -53,9 +52,9 @@ def table_c1(units: Units) -> Table | None:
     return table and replace(table, frame=frame_of(long))
 
 
-def ease_given_accuracy(units: Units) -> Table | None:
+def ease_given_accuracy(data: AggregatedResults) -> Table | None:
     rows = []
-    for key, experts in ease_columns(units):
+    for key, experts in ease_columns(data):
         columns = ("expert_topsim", key["ease"], "expert_validation_object_accuracy")
         topsim, ease, accuracy = complete_rows(*(experts[column] for column in columns))
         if len(topsim):
@@ -71,9 +70,9 @@ def ease_given_accuracy(units: Units) -> Table | None:
     )
 
 
-def ease_summary(units: Units) -> Table | None:
+def ease_summary(data: AggregatedResults) -> Table | None:
     rows = []
-    for key, experts in ease_columns(units):
+    for key, experts in ease_columns(data):
         values = experts[key["ease"]].dropna()
         censored, median = np.isinf(values).sum(), np.median(values) if len(values) else np.nan
         rows.append(
@@ -82,11 +81,11 @@ def ease_summary(units: Units) -> Table | None:
             | {"censored_runs": sum(experts.get(f"{key['ease']}_censored", []))}
             | {"median": median if np.isfinite(median) else np.nan}
             # The mean of those that happened to arrive would be too small.
-            | {"mean": mean_of_experts([] if censored else values)}
+            | {"mean": mean_of_experts([] if censored else values, key["ease"])}
         )
     return table_of(
         "How long imitation takes",
-        f"Over experts, with 95% intervals for the mean. {_definitions(units)} No mean is given "
+        f"Over experts, with 95% intervals for the mean. {_definitions(data)} No mean is given "
         "where an expert is censored.",
         rows,
         ["n", "censored", "runs", "censored_runs", "median", "mean"],
@@ -94,14 +93,14 @@ def ease_summary(units: Units) -> Table | None:
     )
 
 
-def ease_columns(units: Units) -> Iterator[tuple[Cells, pd.DataFrame]]:
-    for key, experts in grouped(units.ease, ["setting", "condition", "role"]):
-        for ease in (*units.times, "sol"):
-            yield {**key, "ease": ease}, experts
+def ease_columns(data: AggregatedResults) -> Iterator[tuple[Cells, pd.DataFrame]]:
+    for key, experts in data.groups(data.ease, ["setting", "condition", "role"]):
+        for ease in (*data.times, "sol"):
+            yield {**key, "ease": ease}, one_per_population(experts)
 
 
-def _correlations(units: Units, measures: Sequence[str]) -> Iterator[Cells]:
-    for key, experts in ease_columns(units):
+def _correlations(data: AggregatedResults, measures: Sequence[str]) -> Iterator[Cells]:
+    for key, experts in ease_columns(data):
         for measure in measures:
             values, ease = experts[f"expert_{measure}"], experts[key["ease"]]
             if values.count() or measure == "topsim":
@@ -114,8 +113,8 @@ def _correlations(units: Units, measures: Sequence[str]) -> Iterator[Cells]:
                 )
 
 
-def _definitions(units: Units) -> str:
-    cutoff = units.results.info.sol_cutoff
+def _definitions(data: AggregatedResults) -> str:
+    cutoff = data.results.info.sol_cutoff
     end = f"epoch {cutoff:,} (a shorter run has none)" if cutoff else "the last epoch"
     return (
         "T is the first epoch at that validation accuracy. SOL is the area under the accuracy "

@@ -1,13 +1,15 @@
 """The experts' accuracies and what predicts them: Tables A.1 and A.2, and appendix A.3."""
 
+from collections.abc import Iterator
 from math import nan
 
-from ray_imitation.analysis.claims.on_experts import GENERALIZATION, VALIDATION
+import pandas as pd
+
+from ray_imitation.analysis.claims.measuring import GENERALIZATION
 from ray_imitation.analysis.reference_values import ACCURACY, EXPERT_CORRELATIONS, ZERO_SHOT_NOTE
 from ray_imitation.analysis.report.table import Cells, Table, table_of
-from ray_imitation.analysis.results.aggregate import Units
-from ray_imitation.analysis.results.grouping import grouped
-from ray_imitation.analysis.stats.correlations import NORMALITY_LEVEL, normality
+from ray_imitation.analysis.results.aggregate import AggregatedResults, one_per_population
+from ray_imitation.analysis.results.grouping import VALIDATION
 from ray_imitation.analysis.tables import cells
 from ray_imitation.analysis.tables.ease import ease_columns
 from ray_imitation.analysis.wording import (
@@ -16,6 +18,7 @@ from ray_imitation.analysis.wording import (
     name_of,
     span,
 )
+from ray_imitation.stats.correlations import NORMALITY_LEVEL, normality
 
 ZERO_SHOT = "zero_shot_object_accuracy"
 _CORRELATIONS = (
@@ -23,26 +26,26 @@ _CORRELATIONS = (
 )
 
 
-def table_a1(units: Units) -> Table | None:
-    pairs = [(name, GENERALIZATION) for name in units.measures if name != VALIDATION]
+def table_a1(data: AggregatedResults) -> Table | None:
+    pairs = [(name, GENERALIZATION) for name in data.measures if name != VALIDATION]
     title = "Table A.1. Compositionality and generalization"
-    return table_of(title, _CORRELATIONS, _correlations(units, pairs), cells.CORRELATIONS)
+    return table_of(title, _CORRELATIONS, _correlations(data, pairs), cells.CORRELATIONS)
 
 
-def appendix_a3(units: Units) -> Table | None:
+def appendix_a3(data: AggregatedResults) -> Table | None:
     pairs = [pair for pair in EXPERT_CORRELATIONS if pair[0] in ("topsim", VALIDATION)]
     return table_of(
         "Appendix A.3. Topsim and validation accuracy as predictors",
         f"{_CORRELATIONS} The published zero-shot correlations rest on another way of scoring: "
         "see Table A.2.",
-        _correlations(units, pairs),
+        _correlations(data, pairs),
         cells.CORRELATIONS,
     )
 
 
-def table_a2(units: Units) -> Table | None:
-    rows, worlds = [], {each.name: each.world for each in units.results.info.expert_sets}
-    for setting, experts in units.experts.groupby("setting", sort=False):
+def table_a2(data: AggregatedResults) -> Table | None:
+    rows, worlds = [], {each.name: each.world for each in data.results.info.expert_sets}
+    for key, experts in _sets(data):
         for column in (*ACCURACY, "held_out_attribute_accuracy"):
             if (values := experts[column].dropna()).empty:
                 continue
@@ -50,11 +53,16 @@ def table_a2(units: Units) -> Table | None:
             sizes = experts.loc[values.index, f"{which}_size"].dropna().astype(int)
             objects = span(sizes) if len(sizes) else MISSING
             if column.startswith("validation"):
-                objects = str(worlds[setting.expert_set].get("train_size") or MISSING)
+                objects = str(worlds[key["expert_set"]].get("train_size") or MISSING)
             mean, deviation = ACCURACY.get(column, (nan, nan))
             rows.append(
-                {"setting": setting, "accuracy": accuracy_name(column), "n": len(values)}
-                | {"objects": objects, "mean": cells.mean_of_experts(values), "sd": values.std()}
+                key
+                | {"accuracy": accuracy_name(column), "n": len(values)}
+                | {
+                    "objects": objects,
+                    "mean": cells.mean_of_experts(values, column),
+                    "sd": values.std(),
+                }
                 | {"published_mean": mean, "published_sd": deviation}
             )
     return table_of(
@@ -66,20 +74,20 @@ def table_a2(units: Units) -> Table | None:
     )
 
 
-def normality_tests(units: Units) -> Table | None:
+def normality_tests(data: AggregatedResults) -> Table | None:
     samples = [
-        (setting, name_of(column), experts[column])
-        for setting, experts in units.experts.groupby("setting", sort=False)
-        for column in dict.fromkeys([*units.measures, GENERALIZATION, ZERO_SHOT])
+        (key["setting"], name_of(column), experts[column])
+        for key, experts in _sets(data)
+        for column in dict.fromkeys([*data.measures, GENERALIZATION, ZERO_SHOT])
     ]
-    for key, experts in ease_columns(units):
+    for key, experts in ease_columns(data):
         label = f"{name_of(key['ease'])}, {name_of(key['role'])}, {key['condition']}"
         samples.append((key["setting"], label, experts[key["ease"]]))
     rows = []
     for setting, label, values in samples:
         if (test := normality(values)).n >= 3:
             shown = f"no, {why}" if (why := cells.why_no_pearson(values)) else "yes"
-            key = {"variable": label, "setting": str(setting)}
+            key = {"variable": label, "setting": setting}
             rows.append(key | vars(test) | {"pearson_shown": shown})
     return table_of(
         "Tests of normality",
@@ -92,12 +100,17 @@ def normality_tests(units: Units) -> Table | None:
     )
 
 
-def _correlations(units: Units, pairs: list[tuple[str, str]]) -> list[Cells]:
+def _sets(data: AggregatedResults) -> Iterator[tuple[Cells, pd.DataFrame]]:
+    for key, experts in data.groups(data.experts, ["setting"]):
+        yield key, one_per_population(experts)
+
+
+def _correlations(data: AggregatedResults, pairs: list[tuple[str, str]]) -> list[Cells]:
     return [
         key
         | {"measure": x, "outcome": y}
         | cells.correlations(experts[x], experts[y], EXPERT_CORRELATIONS.get((x, y)))
-        for key, experts in grouped(units.experts, ["setting"])
+        for key, experts in _sets(data)
         for x, y in pairs
         if x != y and experts[y].count()
     ]

@@ -5,24 +5,22 @@ from math import isnan, nan
 import numpy as np
 import pandas as pd
 
-from ray_imitation.analysis.claims.arms import supervised
 from ray_imitation.analysis.report.table import Cells, Table, table_of
-from ray_imitation.analysis.results.aggregate import Units
-from ray_imitation.analysis.results.grouping import grouped
-from ray_imitation.analysis.results.lineages import LINEAGE, MEASURES, lineages
+from ray_imitation.analysis.results.aggregate import LINEAGE_MEASURES, AggregatedResults, lineages
+from ray_imitation.analysis.results.grouping import SUPERVISED
 from ray_imitation.analysis.results.pairing import paired, per_mixture
-from ray_imitation.analysis.stats.correlations import Correlation, pearson, slope
-from ray_imitation.analysis.stats.intervals import NOISE, Estimate, Floats, bootstrap
-from ray_imitation.analysis.stats.mixed_model import independent, slope_over
 from ray_imitation.analysis.tables.cells import OVER_MIXTURES
+from ray_imitation.stats.correlations import Correlation, pearson, slope
+from ray_imitation.stats.intervals import NOISE, Estimate, Floats, bootstrap
+from ray_imitation.stats.mixed_model import independent, slope_over
 
 
-def spread_slopes(units: Units) -> Table | None:
+def spread_slopes(data: AggregatedResults) -> Table | None:
     rows: list[Cells] = []
-    senders = units.mixtures.query("role == 'sender'").dropna(subset="rank_spread")
-    for key, runs in grouped(senders, ["setting", "condition"]):
+    senders = data.mixtures.query("role == 'sender'").dropna(subset="rank_spread")
+    for key, runs in data.groups(senders, ["setting", "condition"]):
         others = senders[senders["setting"] == key["setting"]]
-        baseline = supervised(others[others["condition"] != key["condition"]])
+        baseline = others[(others["condition"] == SUPERVISED) & (key["condition"] != SUPERVISED)]
         fits = [("pooled", runs), *(("within k", one) for _, one in runs.groupby("k"))]
         for outcome in ("skew", "selection"):
             for fit, one in fits if runs["k"].nunique() > 1 else fits[:1]:
@@ -41,10 +39,10 @@ def spread_slopes(units: Units) -> Table | None:
     )
 
 
-def skew_correlations(units: Units) -> Table | None:
+def skew_correlations(data: AggregatedResults) -> Table | None:
     rows, outcomes = [], ("selection", "entropy", "skew")
-    senders = units.mixtures.query("role == 'sender' and k > 2").dropna(subset="rank_skew")
-    for key, runs in grouped(senders, ["setting", "condition", "k"]):
+    senders = data.mixtures.query("role == 'sender' and k > 2").dropna(subset="rank_skew")
+    for key, runs in data.groups(senders, ["setting", "condition", "k"]):
         if len(runs) >= 3:
             estimate = slope_over(per_mixture(runs, "selection"), ["rank_skew"])
             rows.append(key | {"n": estimate.n, "slope": estimate})
@@ -60,18 +58,18 @@ def skew_correlations(units: Units) -> Table | None:
     return table_of(title, caption, rows, ["n", "slope", *outcomes])
 
 
-def generations(units: Units) -> Table | None:
+def generations(data: AggregatedResults) -> Table | None:
     rows = [
         key
         | {"n": len(one), "topsim_undefined": one["topsim"].isna().sum()}
-        | {**one[MEASURES].mean(), **one[MEASURES].std().add_suffix("_deviation")}
-        for key, one in grouped(lineages(units), [*LINEAGE, "generation"])
+        | {**one[LINEAGE_MEASURES].mean(), **one[LINEAGE_MEASURES].std().add_suffix("_deviation")}
+        for key, one in data.groups(lineages(data), ["study", "setting", "condition", "generation"])
     ]
     caption = (
         "Means and standard deviations over Senders; generation 0 is the experts that were "
         "imitated. A language with a single message has no topsim."
     )
-    shown = [column for name in MEASURES for column in (name, f"{name}_deviation")]
+    shown = [column for name in LINEAGE_MEASURES for column in (name, f"{name}_deviation")]
     return table_of("Languages by generation", caption, rows, ["generation", "n", *shown], 3)
 
 

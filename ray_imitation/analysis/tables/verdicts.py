@@ -4,16 +4,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ray_imitation.analysis.claims import CLAIMS
-from ray_imitation.analysis.claims.decisions import Claim, Decision, Finding, decide
+from ray_imitation.analysis.claims.decisions import Claim, Decision, decide
+from ray_imitation.analysis.questions.contrasts import Finding
 from ray_imitation.analysis.report.table import Cells, Table, table_of
-from ray_imitation.analysis.results.aggregate import Units, aggregate
-from ray_imitation.analysis.stats.intervals import Estimate
-from ray_imitation.analysis.stats.verdicts import Verdict
+from ray_imitation.analysis.results.aggregate import AggregatedResults, aggregate
 from ray_imitation.analysis.wording import counted
+from ray_imitation.stats.intervals import Estimate
+from ray_imitation.stats.verdicts import Verdict
 
 # Columns that the table has even where no claim is tested.
-_SETTING = ("population", "variant", "generation", "rank_by", "epochs", "evaluate_every")
-_EMPTY: Cells = dict.fromkeys(("holds_if", "n", "unit", *_SETTING, "objective_options"))
+_SETTING = ("expert_set", "variant", "generation", "rank_by", "epochs", "evaluate_every")
+_EMPTY: Cells = dict.fromkeys(
+    ("holds_if", "n", "unit", "detectable", *_SETTING, "objective_options")
+)
 _EMPTY["estimate"] = Estimate()
 _SHOWN = ("claim", "title", "part", "statistic", "estimate", "holds_if", "over", "conditions")
 
@@ -59,13 +62,13 @@ def other_settings(decisions: Sequence[Decision]) -> Table | None:
     )
 
 
-def by_study(units: Units) -> Table | None:
+def by_study(data: AggregatedResults) -> Table | None:
     """For a sweep in which one study is to confirm, on other experts, what another found."""
-    rows, trials = [], units.results.trials
+    rows, trials = [], data.results.trials
     studies = trials.query("k > 1 and role == 'sender'")["study"].unique()
     for study in studies if len(studies) > 1 else ():
         own = aggregate(
-            replace(units.results, trials=trials[trials["study"] == study]), units.main_set
+            replace(data.results, trials=trials[trials["study"] == study]), data.main_set
         )
         for decision in (decide(claim, own) for claim in CLAIMS if claim.number in (3, 4, 11)):
             ruling = {"study": study, "verdict": decision.verdict, "fragile": decision.fragile}
@@ -91,8 +94,8 @@ def _cells(finding: Finding) -> Cells:
         {"part": finding.part, "part_verdict": evidence.verdict, "reason": evidence.reason}
         | {"estimate": evidence.estimate, "holds_if": evidence.holds_if}
         | {"n": n, "unit": evidence.unit, "over": counted(n, evidence.unit)}
-        | {"variant": "", "generation": 1, "rank_by": "topsim", "evaluate_every": 1}
-        | finding.setting.columns()
-        | {"objective_options": finding.objective_options, "conditions": finding.conditions}
-        | {"k": finding.k, "statistic": finding.statistic}
+        | {"detectable": evidence.detectable}
+        | {"variant": "", "generation": 1, "rank_by": "topsim", "objective_options": "", "k": None}
+        | {name: value for name, value in finding.key.items() if name != "setting"}
+        | {"conditions": finding.conditions, "statistic": finding.statistic}
     )

@@ -5,12 +5,15 @@ from collections.abc import Iterator
 import pandas as pd
 
 from ray_imitation.analysis.report.table import Cells, Table, table_of
-from ray_imitation.analysis.results.aggregate import CELL, Units
-from ray_imitation.analysis.results.grouping import grouped
-from ray_imitation.analysis.results.pairing import per_mixture
-from ray_imitation.analysis.results.traits import attractiveness, gaps, traits_of
-from ray_imitation.analysis.stats.mixed_model import mean_over, slope_over
+from ray_imitation.analysis.results.aggregate import (
+    CELL,
+    AggregatedResults,
+    attractiveness,
+    traits_of,
+)
+from ray_imitation.analysis.results.pairing import gaps, per_mixture
 from ray_imitation.analysis.tables.cells import OVER_MIXTURES
+from ray_imitation.stats.mixed_model import mean_over, slope_over
 
 ATTRACTIVENESS = (
     "An expert's attractiveness is a Sender's last weight on it, as a multiple of an equal weight, "
@@ -18,9 +21,9 @@ ATTRACTIVENESS = (
 )
 
 
-def traits(units: Units) -> Table | None:
-    rows, values = [], traits_of(units)
-    for key, runs in sender_cells(units):
+def traits(data: AggregatedResults) -> Table | None:
+    rows, values = [], traits_of(data)
+    for key, runs in sender_cells(data):
         mixtures = per_mixture(runs, "selection")
         own = values[values.index.isin(mixtures["members"].explode())]
         standard = own / own.std()
@@ -43,21 +46,21 @@ def traits(units: Units) -> Table | None:
     )
 
 
-def by_expert(units: Units) -> Table | None:
+def by_expert(data: AggregatedResults) -> Table | None:
     rows = [
         key | row
-        for key, runs in sender_cells(units)
-        for row in attractiveness(units, runs).reset_index().to_dict("records")
+        for key, runs in sender_cells(data)
+        for row in attractiveness(data, runs).reset_index().to_dict("records")
     ]
     caption = f"{ATTRACTIVENESS} The CSV file has its lead over its mixtures in every measure."
     shown = ["expert", "attractiveness", "lead_topsim"]
     return table_of("Each expert's attractiveness", caption, rows, shown, 3)
 
 
-def imitators_topsim(units: Units) -> Table | None:
+def imitators_topsim(data: AggregatedResults) -> Table | None:
     rows, means = [], ["imitator_topsim", "experts_topsim", "lowest_topsim", "copied"]
-    senders = units.trials.query("role == 'sender'").dropna(subset=means)
-    for key, runs in grouped(senders.eval("lead = imitator_topsim - experts_topsim"), CELL):
+    senders = data.trials.query("role == 'sender'").dropna(subset=means)
+    for key, runs in data.groups(senders.eval("lead = imitator_topsim - experts_topsim"), CELL):
         lead, below = (
             mean_over(per_mixture(runs, "lead")),
             runs.eval("imitator_topsim < lowest_topsim"),
@@ -76,9 +79,9 @@ def imitators_topsim(units: Units) -> Table | None:
     )
 
 
-def sender_cells(units: Units) -> Iterator[tuple[Cells, pd.DataFrame]]:
+def sender_cells(data: AggregatedResults) -> Iterator[tuple[Cells, pd.DataFrame]]:
     """Those with at least three mixtures of the sweep's own experts."""
-    senders = units.trials.query("role == 'sender' and generation == 1").dropna(subset="selection")
-    for key, runs in grouped(senders, ["setting", "k", "condition"]):
+    senders = data.trials.query("role == 'sender' and generation == 1").dropna(subset="selection")
+    for key, runs in data.groups(senders, ["setting", "k", "condition"]):
         if runs["members"].nunique() >= 3:
             yield key, runs

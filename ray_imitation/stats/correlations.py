@@ -7,20 +7,21 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from math import nan
+from math import inf, nan
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from ray_imitation.analysis.stats import intervals
-from ray_imitation.analysis.stats.intervals import NOISE, Estimate, Floats, bootstrap, complete_rows
-from ray_imitation.analysis.stats.permutation import correlation_p
+from ray_imitation.stats import intervals
+from ray_imitation.stats.intervals import NOISE, Estimate, Floats, bootstrap, complete_rows
 
+EXACT_UP_TO = 8
+PERMUTATIONS = 9999
 STAR_MINIMUM = 8
 NORMALITY_LEVEL = 1e-3
 
-
+_CRITICAL_Z = float(stats.norm.ppf(intervals.UPPER_QUANTILE))
 _ranks = partial(stats.rankdata, axis=-1)
 
 
@@ -38,6 +39,17 @@ class Correlation(Estimate):
         if self.n < STAR_MINIMUM:
             return ""
         return "*" * sum(self.p <= level for level in (0.1, 0.05, 0.01))
+
+
+@dataclass(frozen=True)
+class RankCorrelation(Estimate):
+    """Spearman's ρ, whose interval and power are computed on Fisher's z scale."""
+
+    def power(self, effect: float, n: int) -> float:
+        if n < 4:
+            return nan
+        z = np.arctanh(effect) if effect < 1 else inf
+        return float(stats.norm.sf(_CRITICAL_Z - z / _fisher_error(effect, n)))
 
 
 @dataclass(frozen=True)
@@ -76,10 +88,11 @@ def spearman_lead(x: ArrayLike, rival: ArrayLike, y: ArrayLike) -> Estimate:
         return _spearman(xs, ys) - _spearman(rivals, ys)
 
     columns = complete_rows(x, rival, y)
-    n = len(columns[0])
-    return (
-        Estimate(float(lead(*columns)), *bootstrap(lead, *columns), n) if n > 2 else Estimate(n=n)
-    )
+    if (n := len(columns[0])) < 3:
+        return Estimate(n=n)
+    low, high = bootstrap(lead, *columns)
+    error = (high - low) / (2 * _CRITICAL_Z)
+    return Estimate(float(lead(*columns)), low, high, n, error=error, freedom=inf)
 
 
 def spearman_interval(x: ArrayLike, y: ArrayLike) -> Estimate:
@@ -91,12 +104,37 @@ def spearman_interval(x: ArrayLike, y: ArrayLike) -> Estimate:
         return Estimate(value, n=n)
     # z is infinite at ±1, so there the interval is that of the ranking one swap away.
     nearest = 1 - 12 / (n**3 - n)
-    low, high = _fisher(np.clip(value, -nearest, nearest), (1 + value**2 / 2) / (n - 3))
+    z, error = np.arctanh(np.clip(value, -nearest, nearest)), _fisher_error(value, n)
+    low, high = float(np.tanh(z - _CRITICAL_Z * error)), float(np.tanh(z + _CRITICAL_Z * error))
     tied = min(len(np.unique(xs)), len(np.unique(ys))) < n
     if tied and low * high > 0 and correlation_p(xs, ys) > 1 - intervals.LEVEL:
         # The variance assumes no ties. With many, one expert alone could decide a verdict.
         low, high = min(low, 0.0), max(high, 0.0)
-    return Estimate(value, min(low, value), max(high, value), n)
+    return RankCorrelation(value, min(low, value), max(high, value), n, error=error)
+
+
+def correlation_p(x: Floats, y: Floats, adjust: Callable[[Floats], Floats] | None = None) -> float:
+    """The two-sided permutation p-value of Pearson's r, or of Spearman's ρ if given ranks.
+
+    Exact up to 8 pairs, and seeded above. `adjust` is applied to each reordering of y.
+    """
+
+    def correlation(reordered: Floats, axis: int) -> Floats:
+        ys = _deviations(adjust(reordered) if adjust else reordered)
+        sizes = np.linalg.norm(ys, axis=axis) * np.linalg.norm(_deviations(x))
+        # Rounded, so that orders with the same correlation count as ties even where it is 0.
+        return np.round(ys @ _deviations(x) / np.where(sizes > 0, sizes, inf), 12)
+
+    test = stats.permutation_test(
+        (y,),
+        correlation,
+        permutation_type="pairings",
+        vectorized=True,
+        n_resamples=inf if len(y) <= EXACT_UP_TO else PERMUTATIONS,
+        batch=2000,
+        rng=0,
+    )
+    return float(test.pvalue)
 
 
 def normality(values: ArrayLike) -> Normality:
@@ -117,9 +155,8 @@ def _correlation(statistic: Callable[..., Floats], xs: Floats, ys: Floats) -> Co
     return Correlation(value, *bootstrap(statistic, xs, ys), len(xs), correlation_p(xs, ys))
 
 
-def _fisher(value: float, variance: float) -> tuple[float, float]:
-    margin = stats.norm.ppf(intervals.UPPER_QUANTILE) * np.sqrt(variance)
-    return float(np.tanh(np.arctanh(value) - margin)), float(np.tanh(np.arctanh(value) + margin))
+def _fisher_error(rho: float, n: int) -> float:
+    return float(np.sqrt((1 + rho**2 / 2) / (n - 3)))
 
 
 def slope(x: Floats, y: Floats) -> Floats:

@@ -1,15 +1,19 @@
-"""95% intervals for means, as pure functions on arrays."""
+"""Estimates with their 95% intervals and their power, as pure functions on arrays."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from math import nan
+from dataclasses import KW_ONLY, dataclass, replace
+from math import inf, isnan, nan
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import stats
+from scipy import optimize, stats
 
 Floats = NDArray[np.float64]
+Scale = tuple[float, float]  # the lowest and the highest value that a statistic can take
 
+UNBOUNDED = (-inf, inf)
+POWER = 0.8
 LEVEL = 0.95
 UPPER_QUANTILE = (1 + LEVEL) / 2
 SEED = 0
@@ -28,9 +32,47 @@ class Estimate:
     low: float = nan
     high: float = nan
     n: int = 0
+    _: KW_ONLY
+    error: float = nan  # the standard error
+    freedom: float = nan  # its degrees of freedom
+    level: float = LEVEL
 
     def columns(self, name: str) -> dict[str, float | str]:
         return {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
+
+    def within(self, scale: Scale) -> Self:
+        """Cuts the interval at the ends of the scale, which loses no possible value.
+
+        An interval that leaves the scale and is also wider than half of it says nothing but that
+        there are too few units, and is left out.
+        """
+        lowest, highest = scale
+        if not (self.low < lowest - NOISE or self.high > highest + NOISE):
+            return self
+        if self.high - self.low > (highest - lowest) / 2:
+            return replace(self, low=nan, high=nan)
+        return replace(self, low=max(self.low, lowest), high=min(self.high, highest))
+
+    def power(self, effect: float, n: int) -> float:
+        """The probability that n units like these give an interval that excludes 0 on the side
+        of a true effect of this size.
+        """
+        if self.n < 2 or not self.error > 0:
+            return nan
+        freedom = min(self.freedom * (n - 1) / (self.n - 1), 1e6)
+        critical = stats.t.ppf((1 + self.level) / 2, freedom)
+        return float(stats.nct.sf(critical, freedom, effect / self.error * np.sqrt(n / self.n)))
+
+    def detectable(self) -> float:
+        """The smallest effect that is found with 80% power."""
+        if isnan(self.power(0, self.n)):
+            return nan
+        largest = self.error
+        while self.power(largest, self.n) < POWER:
+            largest *= 1.5
+        if isnan(self.power(largest, self.n)):
+            return nan
+        return float(optimize.brentq(lambda size: self.power(size, self.n) - POWER, 0, largest))
 
 
 @dataclass(frozen=True)
@@ -63,8 +105,10 @@ def mean_interval(values: ArrayLike) -> Estimate:
 def t_interval(
     value: float, variance: float, freedom: float, n: int, level: float = LEVEL
 ) -> Estimate:
-    margin = stats.t.ppf((1 + level) / 2, freedom) * np.sqrt(variance)
-    return Estimate(float(value), float(value - margin), float(value + margin), n)
+    value, error = float(value), float(np.sqrt(variance))
+    margin = float(stats.t.ppf((1 + level) / 2, freedom)) * error
+    low, high = value - margin, value + margin
+    return Estimate(value, low, high, n, error=error, freedom=float(freedom), level=level)
 
 
 def bootstrap(statistic: Callable[..., Floats], *columns: Floats) -> tuple[float, float]:

@@ -1,0 +1,65 @@
+"""How many units an effect needs, and what they cost, judged from a pilot's variance."""
+
+from bisect import bisect_left
+from dataclasses import dataclass
+from math import ceil, isnan
+
+from ray_imitation.analysis.questions.contrasts import Finding
+from ray_imitation.analysis.results.frames import Results
+from ray_imitation.errors import InputError
+from ray_imitation.stats.intervals import POWER
+from ray_imitation.stats.verdicts import MINIMUM
+
+MOST_UNITS = 10**9
+
+
+@dataclass(frozen=True)
+class SampleSize:
+    unit: str
+    n: int  # the pilot's units
+    power: float  # with that many
+    detectable: float
+    needed: int  # units for 80% power, if the pilot's design is repeated on new experts or seeds
+    experts: int | None  # that those units take, unless the unit is the seed
+    core_hours: float  # for all the needed units
+    includes_experts: bool  # false where the pilot's experts were imported, and not trained
+
+
+def sample_size(results: Results, pilot: Finding, effect: float) -> SampleSize:
+    evidence, estimate = pilot.evidence, pilot.evidence.estimate
+    if evidence.between_seeds:
+        raise InputError(
+            "the sides start from different shared initial weights, so more experts alone would "
+            "not help. Run the pilot with `initial_weights: own`"
+        )
+    if evidence.obstacle or isnan(evidence.detectable):
+        why = evidence.obstacle or evidence.why_no_interval or "its values do not vary"
+        raise InputError(f"this pilot cannot show how much results vary: {why}")
+    if effect > max(map(abs, evidence.scale)):
+        raise InputError(f"--effect: this statistic cannot differ by as much as {effect:g}")
+    experts_per_unit = len(evidence.experts) / estimate.n
+    least = MINIMUM[evidence.unit]
+    if experts_per_unit:
+        least = max(least, ceil(MINIMUM["expert"] / experts_per_unit))
+    # SciPy gives NaN where the power is indistinguishable from 1.
+    needed = bisect_left(
+        range(MOST_UNITS), True, least, key=lambda n: not estimate.power(effect, n) < POWER
+    )
+    if needed == MOST_UNITS:
+        raise InputError(f"--effect: {effect:g} would take more than {MOST_UNITS:,} units")
+    trials = {trial for runs in pilot.sides.values() for trial in runs["trial"]}
+    names = {name for runs in pilot.sides.values() for each in runs["members"] for name in each}
+    experts = results.experts
+    experts = experts[experts["expert"].isin(names) | experts["trial"].isin(trials)]
+    seconds = sum(results.info.seconds.get(each, 0) for each in {*trials, *experts["trial"]})
+    power = estimate.power(effect, estimate.n)
+    return SampleSize(
+        evidence.unit,
+        estimate.n,
+        1.0 if isnan(power) else power,
+        evidence.detectable,
+        needed,
+        ceil(needed * experts_per_unit) or None,
+        seconds / 3600 * needed / estimate.n,
+        bool(experts["source"].isin(["trained", "synthetic"]).all()),
+    )
