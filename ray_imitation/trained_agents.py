@@ -15,13 +15,13 @@ from ray_imitation.game.evaluation import most_likely_messages
 from ray_imitation.game.games import EVALUATION_ROWS, Discrimination, Game
 from ray_imitation.game.training import game_of, stored_agent
 from ray_imitation.game.world import Encoding
-from ray_imitation.spec.grid import load_sweep
 from ray_imitation.spec.plugin_code import PluginCode
-from ray_imitation.spec.reading import SweepSource
+from ray_imitation.spec.reading import Document, SweepSource
 from ray_imitation.spec.trials import Component, ImportSpec, PopulationSpec, Role, TrialSpec
 from ray_imitation.store.folder import Store
+from ray_imitation.store.origin import Origin
 from ray_imitation.store.plan import Plan, teacher_record
-from ray_imitation.store.plans import load_plan
+from ray_imitation.store.plans import find_plan
 from ray_imitation.store.records import WEIGHTS, Record
 
 Integers = NDArray[np.int64]
@@ -90,7 +90,8 @@ def load_agents(
     In a population, `member` says which pair, from 0.
     """
     store = Store(os.fspath(out))
-    record = _trained_record(load_plan(sweep, store), store, name)
+    stored, document = find_plan(sweep, store)
+    record = _trained_record(stored.plan, store, name)
     spec, suffix = record.trial_spec, ""
     if isinstance(spec, PopulationSpec):
         size = spec.schedule.size
@@ -104,7 +105,8 @@ def load_agents(
             f"the weights of '{name}' were deleted: there is no {path}. To have them again, "
             "delete that trial's folder and run the sweep."
         )
-    weights, code = path.read_bytes(), _code_of((spec.first_agent.architecture, spec.game), sweep)
+    code = _code_of((spec.first_agent.architecture, spec.game), stored.origin, document, store)
+    weights = path.read_bytes()
     modules = {
         role: stored_agent(weights, role + suffix, role, agent, spec, code)
         for role, agent in spec.agents.items()
@@ -137,19 +139,21 @@ def _trained_record(plan: Plan, store: Store, name: str) -> Record:
     return record
 
 
-def _code_of(components: tuple[Component, ...], sweep: SweepSource) -> PluginCode:
-    """The code of a plug-in agent or game. `load_plan` has checked that it is unchanged."""
-    plug_ins = [each.use for each in components if each.source]
-    if not plug_ins:
-        return PluginCode()
-    try:
-        code = load_sweep(sweep).code
-        for plug_in in plug_ins:
-            code.read(plug_in)
-    except InputError as error:
-        raise InputError(
-            f"these agents need the plug-in '{plug_ins[0]}', so give the sweep's file. {error}"
-        ) from None
+def _code_of(
+    components: tuple[Component, ...], origin: Origin, document: Document | None, store: Store
+) -> PluginCode:
+    """The code that trained the agents: that of an unchanged sweep file, or the store's copy."""
+    plug_ins = [each for each in components if each.source]
+    if plug_ins and not document and (origin.functions or not origin.sources):
+        raise InputError(f"these agents need '{plug_ins[0].use}', so give the sweep's file")
+    kept = store.root / "sources" / origin.sources
+    code = (
+        PluginCode(document.folders, dict(document.functions)) if document else PluginCode([kept])
+    )
+    for each in plug_ins:
+        # Only a plan that kept its sources has been checked for changes.
+        if code.read(each.use) != each.source and not origin.sources:
+            raise InputError(f"'{each.use}' has changed since these agents were trained")
     return code
 
 

@@ -100,6 +100,14 @@ def test_a_misspelt_column_is_refused_before_any_training(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+def test_a_contrast_that_the_results_cannot_answer_is_a_problem(smoke_copy):
+    contrast = {"metric": "selection", "of": {"mixture": "e00+e99"}}
+    sweep = {"extends": "smoke", "contrasts": {"mine": contrast}}
+    summary = run_sweep(sweep, out=smoke_copy, tracking_uri="none")
+    assert not summary.complete
+    assert "contrasts.mine" in summary.problems[0]
+
+
 def test_another_sweep_shares_the_trials(smoke_copy):
     sweep = {"name": "other", "extends": "smoke", "studies": {"ease": None}}
     summary = run_sweep(sweep, out=smoke_copy, tracking_uri="none")

@@ -74,12 +74,13 @@ class _Describer(pickle.Pickler):
             self.code.add(value)
             return (value.co_code, value.co_consts, value.co_names, value.co_varnames)
         if isinstance(value, property | cached_property):
-            return value.fget if isinstance(value, property) else value.func
+            return ("property", value.fget if isinstance(value, property) else value.func)
         if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
             return (str(value.dtype), value.tolist())  # its pickle holds a memory address
         if not isinstance(value, FunctionType | type):
             is_wrapper = callable(value) or isinstance(value, classmethod)
-            return getattr(value, "__wrapped__", None) if is_wrapper else None
+            wrapped = getattr(value, "__wrapped__", None) if is_wrapper else None
+            return ("wrapper", wrapped) if wrapped else None
         is_closure = isinstance(value, FunctionType) and "<locals>" in value.__qualname__
         if (_is_library(value.__module__) and not is_closure) or value in self._seen:
             return f"{value.__module__}:{value.__qualname__}"

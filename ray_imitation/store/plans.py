@@ -18,8 +18,9 @@ from pathlib import Path
 from typing import Any
 
 from ray_imitation.errors import InputError, suggestion
+from ray_imitation.game.language_files import read_language_files
 from ray_imitation.spec import schema
-from ray_imitation.spec.grid import Sweep, data_digests
+from ray_imitation.spec.grid import Sweep, data_digests, load_sweep
 from ray_imitation.spec.reading import (
     Document,
     Settings,
@@ -92,15 +93,36 @@ class StoredPlan:
         """The settings and files that differ from those that this plan was made from."""
         if keys := _changed_keys(self.as_run(self.plan.settings), self.as_run(document.settings)):
             return keys
-        files = []
-        for before, now in zip(self.origin.data, data_digests(document.settings), strict=True):
-            if now and not self.origin.is_legacy:  # results are whole without their data files
+        files = list(self.origin.changed_plugins(document, store))
+        data = data_digests(document.settings)
+        if self.origin.is_legacy:
+            return files + (_changed_content(self.plan, document, store) if any(data) else [])
+        for before, now in zip(self.origin.data, data, strict=True):
+            if now:  # results are complete without their data files
                 files += [k for k in before.digests | now if before.digests.get(k) != now.get(k)]
-        imports = zip(self.origin.imports, import_digests(document.settings), strict=False)
-        files += [
-            "the experts of a `results` source" for old, now in imports if now not in ("", old)
-        ]
-        return list(dict.fromkeys([*files, *self.origin.changed_plugins(document, store)]))
+        imports = zip(self.origin.imports, import_digests(document.settings), strict=True)
+        if any(now not in ("", before) for before, now in imports):
+            files.append("the experts of a `results` source")
+        return list(dict.fromkeys(files))
+
+
+def _changed_content(plan: Plan, document: Document, store: Store) -> list[str]:
+    """For a plan with no digests of its files: read them, and compare with the stored trials."""
+    settings = {key: document.settings.get(key) for key in ("world", "experts", "exclude")}
+    keys = ("vocab_size", "message_length", "end_symbol")  # `use` would import a plug-in
+    agents = [{key: each.agents.get(key) for key in keys} for each in plan.expert_sets]
+    try:
+        sets = load_sweep(settings | {"agents": agents}).expert_sets
+        sources = [each for one in sets for each in read_language_files(one, [])[0].values()]
+    except InputError as error:
+        return [f"its data files, which cannot be read as they were ({error})"]
+    worlds = {record.spec.world for record in map(store.get, plan.record_ids()) if record}
+    if not worlds <= {each.world for each in sets}:
+        return ["the world's file"]
+    now = {(name, language.digest) for source in sources for name, language in source}
+    then = {(e.name.partition("@")[0], e.language) for e in plan.experts if e.source == "file"}
+    changed = {digest for _, digest in now} ^ {digest for _, digest in then}
+    return sorted({f"the language {name}" for name, digest in now | then if digest in changed})
 
 
 def plan_names(store: Store, name: str | None = None) -> list[tuple[str, str]]:

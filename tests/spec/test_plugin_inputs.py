@@ -154,6 +154,26 @@ def test_a_functions_fingerprint_follows_the_code_and_values_that_it_uses():
     assert len({fingerprint(each)[0] for each in others}) == 4
 
 
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "@functools.cache\ndef it(): return {}",
+        "@torch.no_grad()\ndef it(): return {}",
+        "@dataclasses.dataclass\nclass it:\n  a: int = 0\n  @property\n  def b(self): return {}",
+        "class it(torch.nn.Linear):\n  def __init__(self): super().__init__(1, {})",
+        "net = torch.nn.Linear(1, 1, False)\nnet.weight.data.fill_({})\ndef it(): return net",
+        "def odd(n): return n and not it(n - {})\ndef it(n): return print(file=sys.stderr), odd(n)",
+    ],
+)
+def test_a_fingerprint_sees_through_decorators_classes_and_recursion(cell):
+    def digest(value):
+        scope = {"__name__": "__main__"}
+        exec(f"import dataclasses, functools, sys, torch\n{cell.format(value)}", scope)
+        return fingerprint(scope["it"])[0]
+
+    assert digest(1) == digest(1) != digest(2)
+
+
 @pytest.mark.sweep
 def test_a_function_of_the_session_trains_in_process(monkeypatch):
     scope = notebook()

@@ -13,6 +13,7 @@ from ray_imitation.store.plans import load_plan
 
 EASE_ONLY = {"selection": None, "later": None}  # 4 experts, and an imitator for each of 5 languages
 NO_SENDERS = {"selection": {"role": "receiver"}, "later": None}  # and 6 Receivers
+NO_STUDY = {"studies": EASE_ONLY | {"ease": None}}
 FROM_FILES = {
     "world": {"from_file": "world.csv"},
     "experts": {"count": 0, "sources": {"use": "file", "path": "langs/*.csv"}},
@@ -106,6 +107,19 @@ def test_an_edited_added_or_removed_data_file_is_a_change(lab):
     Path("langs/two.csv").unlink()
     with pytest.raises(InputError, match=r"two\.csv"):
         loaded(file)
+
+
+def test_a_plan_without_digests_is_checked_against_its_stored_languages(lab):
+    lab.language("langs/one.csv"), lab.language("world.csv")
+    lab.run(f"sweep {lab.write('exp.yaml', **FROM_FILES | NO_STUDY)} --tracking-uri none")
+    store = Store("runs")
+    body = store.read("sweeps/exp")
+    body["origin"] = {key: body["origin"][key] for key in ("file", "overrides", "sources")}
+    store.write("sweeps/exp", body)
+    assert len(loaded("exp.yaml").experts) == 1
+    lab.language("langs/one.csv", shift=1)
+    with pytest.raises(InputError, match="since it was run: the language one"):
+        loaded("exp.yaml")
 
 
 def test_a_file_that_was_run_under_two_names_gives_the_later_run(lab):
