@@ -154,7 +154,7 @@ PAPER = {"extends": "paper", "experts": {"count": 0, "sources": "shipped"}}
     ("sections", "message"),
     [
         ({"game": {"use": "discrimination", "candidates": 49}}, "49 distinct candidates"),
-        ({"game": {"candidates": 5}}, "'reconstruction' has no such option"),
+        ({"game": {"candidates": 5}}, "game.candidates: .* such an option"),
         ({"channel": {"use": "gumbel_softmax", "temperature": 0}}, "channel.temperature"),
         ({"world": {"features": "bare.npy"}}, "reconstruction needs attributes"),
         ({"world": {"features": "labelled.npz", "train_size": 61}}, "has 60 rows"),

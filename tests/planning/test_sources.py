@@ -18,7 +18,7 @@ def language(smoke_run):
 
 
 def imported(source, **sections):
-    return import_experts(smoke_with(experts={"sources": source}, **sections).expert_sets[0], [])
+    return import_experts(smoke_with(experts={"sources": source}, **sections).expert_sets[0], [])[0]
 
 
 def from_table(table, folder, **sections):
@@ -68,7 +68,7 @@ def test_experts_of_another_world_are_refused(smoke_run):
 def test_how_many_experts_are_shipped():
     def shipped(agents=None, **options):
         sweep = {"experts": {"sources": {"use": "shipped", **options}}, "agents": agents or {}}
-        return import_experts(load_sweep(sweep).expert_sets[0], [])
+        return import_experts(load_sweep(sweep).expert_sets[0], [])[0]
 
     assert [expert.name for expert in shipped()] == [f"e{seed:02}" for seed in range(30)]
     assert [expert.name for expert in shipped(count=2)] == ["e00", "e01"]
