@@ -1,7 +1,7 @@
 """Helper processes that end with the sweep, however it ends.
 
 Ray and MLflow each run in one. That keeps their settings, signal handlers and noise out of the
-user's process, and lets neither hold up the store.
+user's process, and neither can delay the writing of results.
 """
 
 import os
@@ -59,7 +59,7 @@ class Child:
             self._process.wait(patience)
         except subprocess.TimeoutExpired:
             kill_descendants(self._process.pid)
-        # Its group holds what it started, even if it was killed before it could end them.
+        # The process group holds the child's own children, even if the child was killed.
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self._process.pid, signal.SIGKILL)
         self._process.wait()
@@ -87,11 +87,11 @@ class Parent:
 
 @contextmanager
 def interruptible() -> Iterator[None]:
-    """SIGTERM, which schedulers send before they kill, and a closed terminal act as Ctrl-C."""
+    """Treat SIGTERM, which job schedulers send before they kill, and SIGHUP as Ctrl-C."""
     numbers = [signal.SIGTERM, signal.SIGHUP]
     if threading.current_thread() is not threading.main_thread():
         numbers = []
-    # One that is ignored, as under nohup, or that the caller handles, stays so.
+    # Leave alone a signal that is ignored, as under nohup, or that the caller handles.
     numbers = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]
     for number in numbers:
         signal.signal(number, signal.default_int_handler)
@@ -103,7 +103,7 @@ def interruptible() -> Iterator[None]:
 
 
 def kill_descendants(pid: int) -> None:
-    # Again, because one of them may have been starting another.
+    # Several times, because one process may just have been starting another.
     for _ in range(5):
         with suppress(psutil.Error):
             processes = psutil.Process(pid).children(recursive=True)

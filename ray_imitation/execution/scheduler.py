@@ -27,7 +27,7 @@ from ray_imitation.planning.head_starts import HeadStarts
 from ray_imitation.planning.planner import Planner
 from ray_imitation.store.plans import save_plan
 from ray_imitation.terminal import Display
-from ray_imitation.tracking.client import Tracker
+from ray_imitation.tracking.client import Tracker, TrialEnded, TrialProgress
 
 MOST_LOSSES = 4  # in a row, with no checkpoint between them
 MOST_ERRORS = 3  # in a row too, of the errors that may be a worker's fault
@@ -86,7 +86,7 @@ class Scheduler:
         self.planner.teachers.save()
         for notice in save_plan(self.plan, self.store, self.planner.sweep) + self.plan.notices:
             self.display.warn(notice)
-        self.tracker.replan(self.plan)
+        self.tracker.send(self.plan)
         self._awaited = [left for each in planned.awaited if (left := each - self.failed.keys())]
         backend, awaited = self.options.backend, set().union(*self._awaited)
         waiting = planned.waiting_specs().values()
@@ -146,7 +146,7 @@ class Scheduler:
                 spec = self._backlog.specs[trial]
                 self._head_starts.add(self.store.commit(trial, spec.label, files))
                 self.trained.add(trial)
-                self.tracker.finished(spec)
+                self.tracker.send(TrialEnded(spec, failed=False))
                 self._close(trial)
             case Failed(trial, cause, details, worth_retrying):
                 self._errors[trial] += 1
@@ -170,7 +170,7 @@ class Scheduler:
             del self._losses[trial], self._errors[trial]
         self._hear_from(trial, report.epoch)
         self._forecast.set_left(trial, self._cost(trial, spec.epochs - report.epoch))
-        self.tracker.progress(spec, report.points)
+        self.tracker.send(TrialProgress(spec, report.points))
 
     def _hear_from(self, trial: str, epoch: int) -> None:
         self._running[trial] = _Running(SILENCE_SECONDS + self._cost(trial, epochs=20), epoch)
@@ -187,7 +187,7 @@ class Scheduler:
         if cause not in self.failed.values():
             self.display.warn(f"{spec.label} ({trial}) failed: {cause}")
         self.failed[trial] = cause
-        self.tracker.failed(spec)
+        self.tracker.send(TrialEnded(spec, failed=True))
         self._close(trial)
 
     def _close(self, trial: str) -> None:

@@ -33,36 +33,41 @@ class PythonState:
     """
 
     def __init__(self, code: PluginCode, agents: nn.Module, held: Iterable[object] = ()) -> None:
-        self._names, self._agents = {*code.sources, *code.digests}, agents
-        self._modules = {name: sys.modules[name] for name in self._names & sys.modules.keys()}
+        self._packages = {name.partition(".")[0] for name in (*code.sources, *code.digests)}
+        self._packages.discard("ray_imitation")
+        self._agents, self._modules = agents, self._imported()
         self._held = [
             each
             for each in held
-            if _module_of(each.func if isinstance(each, partial) else each) in self._names
+            if _package_of(each.func if isinstance(each, partial) else each) in self._packages
         ]
 
     def now(self) -> object:
         """A value that differs once the state has changed, and is None without plug-ins."""
-        if not self._modules:
+        if not self._packages:
             return None
         # A plug-in may import a module of its own inside a function.
-        modules = [self._modules.get(name) or sys.modules.get(name) for name in sorted(self._names)]
-        layers = [each for each in self._agents.modules() if not _is_built_in(each)]
+        modules = [module for _, module in sorted((self._imported() | self._modules).items())]
+        layers = [each for each in self._agents.modules() if _package_of(each) != "ray_imitation"]
         variables = [_variables(each) for each in (*modules, *layers)]
-        pickler = _StatePickler(content := BytesIO(), self._names, self._agents)
+        pickler = _StatePickler(content := BytesIO(), self._packages, self._agents)
         try:
             pickler.dump((variables, self._held, random.getstate(), np.random.get_state()))
         except Exception:
             return object()  # what cannot be read, such as a running generator, may have changed
         return hashlib.sha256(content.getbuffer()).digest()
 
+    def _imported(self) -> dict[str, ModuleType]:
+        modules = sys.modules.copy().items()
+        return {name: each for name, each in modules if name.partition(".")[0] in self._packages}
+
 
 class _StatePickler(pickle.Pickler):
     """Writes out the plug-ins' own functions and classes too, which pickle would only name."""
 
-    def __init__(self, file: BytesIO, own_modules: set[str], agents: nn.Module) -> None:
+    def __init__(self, file: BytesIO, packages: set[str], agents: nn.Module) -> None:
         super().__init__(file)
-        self._own_modules = own_modules
+        self._packages = packages
         saved = (*agents.modules(), *agents.state_dict(keep_vars=True).values())
         self._checkpointed = set(map(id, saved))
 
@@ -95,7 +100,7 @@ class _StatePickler(pickle.Pickler):
         return NotImplemented
 
     def _is_own(self, value: object) -> bool:
-        return _module_of(value) in self._own_modules
+        return _package_of(value) in self._packages
 
 
 def _variables(owner: object) -> dict[str, object]:
@@ -109,9 +114,5 @@ def _variables(owner: object) -> dict[str, object]:
     }
 
 
-def _module_of(value: object) -> object:
-    return getattr(value, "__module__", None)
-
-
-def _is_built_in(layer: nn.Module) -> bool:
-    return type(layer).__module__.startswith("ray_imitation.")
+def _package_of(value: object) -> str:
+    return str(getattr(value, "__module__", "")).partition(".")[0]

@@ -1,4 +1,4 @@
-"""The kinds of trial. Planning, workers and MLflow know a kind only by its entry here."""
+"""The kinds of trial. Planning and the workers know a kind only by its entry here."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,7 +10,6 @@ from ray_imitation.spec.trials import (
     PopulationSpec,
     ProbeSpec,
     Role,
-    Scalar,
     TrialSpec,
 )
 
@@ -30,7 +29,6 @@ class Workload:
 class TrialKind(Generic[Spec]):
     trainer: str  # by name, since only a worker can afford to import torch
     workload: Callable[[Spec], Workload]
-    parameters: Callable[[Spec], dict[str, Scalar]]  # of its MLflow run, beyond the common ones
 
 
 def _expert_workload(spec: ExpertSpec) -> Workload:
@@ -80,35 +78,11 @@ def _evaluations(spec: TrialSpec) -> float:
 
 
 KINDS: dict[str, TrialKind[Any]] = {
-    "expert": TrialKind[ExpertSpec](
-        "ray_imitation.game.play:ExpertTrainer",
-        _expert_workload,
-        lambda spec: {"role": "expert", "entropy_coeff": spec.entropy_coeff},
-    ),
-    "imitation": TrialKind[ImitationSpec](
-        "ray_imitation.game.imitators:ImitatorTrainer",
-        _imitation_workload,
-        lambda spec: {
-            "k": len(spec.languages),
-            **{
-                key: getattr(spec, key)
-                for key in ("role", "generation", "teacher_forcing", "initial_weights")
-            },
-        },
-    ),
-    "probe": TrialKind[ProbeSpec](
-        "ray_imitation.game.imitators:ProbeTrainer",
-        _probe_workload,
-        lambda spec: {
-            "role": "probe",
-            "imitator": spec.imitator,
-            "initial_weights": spec.initial_weights,
-        },
-    ),
-    "population": TrialKind[PopulationSpec](
-        "ray_imitation.game.populations:PopulationTrainer",
-        _population_workload,
-        lambda spec: {"role": "population", **spec.schedule.columns},
+    "expert": TrialKind("ray_imitation.game.play:ExpertTrainer", _expert_workload),
+    "imitation": TrialKind("ray_imitation.game.imitators:ImitatorTrainer", _imitation_workload),
+    "probe": TrialKind("ray_imitation.game.imitators:ProbeTrainer", _probe_workload),
+    "population": TrialKind(
+        "ray_imitation.game.populations:PopulationTrainer", _population_workload
     ),
 }
 

@@ -60,21 +60,9 @@ class Tracker:
     def __init__(self, child: Child | None, replies: SimpleQueue[Reply], display: Display) -> None:
         self._child, self._replies, self._display = child, replies, display
 
-    def replan(self, plan: Plan) -> None:
-        self._send(plan)
-
-    def progress(self, spec: TrialSpec, points: list[dict[str, float]]) -> None:
-        self._send(TrialProgress(spec, points))
-
-    def finished(self, spec: TrialSpec) -> None:
-        self._send(TrialEnded(spec, failed=False))
-
-    def failed(self, spec: TrialSpec) -> None:
-        self._send(TrialEnded(spec, failed=True))
-
     def complete(self, report: Path) -> None:
         """Wait until MLflow has every result, for as long as it makes progress."""
-        self._send(SweepEnded(report))
+        self.send(SweepEnded(report))
         deadline = time.monotonic() + _SILENCE_SECONDS
         while self._child and time.monotonic() < deadline:
             if self._listen(timeout=1):
@@ -83,7 +71,7 @@ class Tracker:
         if self._child:
             self._display.warn(f"Warning: MLflow does not answer. {NOTHING_LOST}")
 
-    def _send(self, update: Update) -> None:
+    def send(self, update: Update) -> None:
         while self._child and self._listen(timeout=0):
             pass
         if self._child:

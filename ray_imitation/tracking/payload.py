@@ -14,13 +14,13 @@ from ray_imitation.analysis.trial_statistics import (
     mixture_shape,
     scaled_ranks,
 )
-from ray_imitation.spec.kinds import KINDS
 from ray_imitation.spec.trials import Scalar, TrialSpec, digest_of
 from ray_imitation.store.folder import Store
 from ray_imitation.store.plan import Member, Plan, PlannedPopulation, PlannedTrial
 from ray_imitation.store.records import Record, without_nan
 
 POINTS_PER_CURVE = 200
+_SETTINGS = ("stage", "epochs", "length_cost", "teacher_forcing")  # of the specs that have them
 _LAYOUT = 2  # raise this when runs gain metrics, so that finished runs are given them too
 
 Points = dict[tuple[str, int], float]  # by metric and epoch
@@ -63,9 +63,9 @@ class RunPayload:
         values = listed.parameters | {"world_features": spec.world.features or None}
         for part, settings in parts.items():
             values |= {part if k == "use" else f"{part}_{k}": v for k, v in settings.items()}
-        values |= spec.model_dump(include={"stage", "seed", "epochs", "length_cost"})
+        values |= {name: each for name, each in spec if name in _SETTINGS}
         values |= spec.training.model_dump() | agent.model_dump(exclude={"architecture"})
-        values |= KINDS[spec.stage].parameters(spec)
+        values |= {"role": spec.stage} | spec.columns
         return {_key(key): str(value)[:500] for key, value in values.items() if value is not None}
 
     def tags(self, trial: str) -> dict[str, str]:

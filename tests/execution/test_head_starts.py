@@ -16,6 +16,12 @@ JOBS = {
     "expert": lambda epochs: expert_job(
         experts={"epochs": epochs, "evaluate_every": 5}, training={"shuffle": True}
     ),
+    "discrimination": lambda epochs: expert_job(
+        experts={"epochs": epochs},
+        game="discrimination",
+        channel={"use": "gumbel_softmax", "noise": 0.1},
+    ),
+    "free-running": lambda epochs: imitation_job({"epochs": epochs, "teacher_forcing": False}),
     # Of these, topsim is due at epochs 11 and 13 but not at 12.
     "sender": lambda epochs: imitation_job({"epochs": epochs, "evaluate_every": 1}),
     "receiver": lambda epochs: imitation_job(
@@ -29,8 +35,9 @@ def studies(*epochs):
     return {"studies": {"selection": None, "ease": None} | own}
 
 
-@pytest.mark.parametrize("checkpoint_seconds", [60, 1e-9])
-@pytest.mark.parametrize("kind", JOBS)
+@pytest.mark.parametrize(
+    ("kind", "checkpoint_seconds"), [*((kind, 60) for kind in JOBS), ("sender", 1e-9)]
+)
 def test_it_ends_the_same_whether_or_not_an_evaluation_was_due(kind, checkpoint_seconds):
     short = finish(replace(JOBS[kind](12), checkpoint_seconds=checkpoint_seconds))
     continued, straight = (

@@ -6,7 +6,7 @@ import pytest
 
 from ray_imitation.execution.trial_run import TrialRun
 from ray_imitation.store.records import STATE, WEIGHTS
-from tests.support.trials import finish, imitation_job, provenance_of, with_facts
+from tests.support.trials import expert_job, finish, imitation_job, provenance_of, with_facts
 
 PLUG_IN = """
 import abc, dataclasses, enum, functools, itertools, logging, random, re, typing
@@ -99,4 +99,18 @@ class Receiver(torch.nn.Module):
         return self.head(self.gru(self.embed(messages.T))[1][0]).unflatten(1, self.sizes)
 """)
     job = imitation_job({"role": "receiver"}, agents={"use": "agents:Receiver"})
+    assert (STATE in finish(job)) == is_saved
+
+
+@pytest.mark.parametrize(("statement", "is_saved"), [("pass", True), ("self.calls += 1", False)])
+def test_a_games_attributes_are_state_too(job_with, tmp_path, statement, is_saved):
+    (tmp_path / "games.py").write_text(f"""
+from ray_imitation.game.games import Discrimination
+class Counting(Discrimination):
+    calls = 0
+    def loss(self, *arguments):
+        {statement}
+        return super().loss(*arguments)
+""")
+    job = expert_job("reference", game="games:Counting", experts={"epochs": 2})
     assert (STATE in finish(job)) == is_saved

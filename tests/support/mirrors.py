@@ -53,6 +53,6 @@ def mirror(out, name, *overrides, uri=None, experiment=None):
     display = SimpleNamespace(warn=warnings.append, show=lambda *_: None)
     (report := store.out / "report.html").write_text(str(out))
     with tracking(uri, store.out, display, experiment) as tracker:
-        tracker.replan(load_plan(name, store, overrides))
+        tracker.send(load_plan(name, store, overrides))
         tracker.complete(report)
     return " ".join(warnings)
