@@ -15,13 +15,12 @@ from ray_imitation.metrics.reading import (
     Options,
     ReadingError,
     first_spellings,
-    label_key,
     listed,
     name_key,
 )
 from ray_imitation.tabular.columns import ID_NAME, has_word
 from ray_imitation.tabular.numbers import holds_only_words, read_numbers
-from ray_imitation.tabular.sheet import Sheet, read_sheet
+from ray_imitation.tabular.sheet import Sheet, cell_key, read_sheet
 
 LABELS = ("rater", "item", "system", "criterion")
 ONLY_SYSTEM = "all"
@@ -51,12 +50,7 @@ def read_ratings(
     ratings = pd.concat(_read(path, options, systems, len(paths), notices) for path in paths)
     ratings = ratings.reset_index(drop=True)
     for label in LABELS:
-        ratings[label] = names = first_spellings(ratings[label].tolist())
-        for name in set(names) if label in ("system", "criterion") else ():
-            if name != (twin := name.rstrip(".,;:")) and twin in names:
-                row = ratings.iloc[names.index(name)]
-                cause = f"'{name}' may be the {label} '{twin}'. Spell them alike, or rename one."
-                raise InputError(f"{row.path}, line {row.line}: {cause}")
+        ratings[label] = first_spellings(ratings[label].tolist(), cell_key)
     rated = ratings.dropna(subset="score")
     if rated.empty:
         raise InputError(f"{paths[0]}: no row has a score.")
@@ -195,18 +189,13 @@ def _read_key(path: Path, encoding: str | None, notices: list[str]) -> dict[str,
     items, systems = (sheet.filled_column(sheet.position(name)) for name in ("item", "system"))
     key: dict[str, str] = {}
     for line, item, system in zip(sheet.lines, items, systems, strict=True):
-        if name_key(key.setdefault(_item_key(item), system)) != name_key(system):
+        if name_key(key.setdefault(cell_key(item), system)) != name_key(system):
             raise sheet.error(line, f"item '{item}' has two systems.")
     return key
 
 
-def _item_key(item: str) -> str:
-    """pandas writes item 1 as 1.0."""
-    return name_key(label_key(item))
-
-
 def _look_up(sheet: Sheet, items: list[str], systems: Mapping[str, str]) -> list[str]:
     for line, item in zip(sheet.lines, items, strict=True):
-        if _item_key(item) not in systems:
+        if cell_key(item) not in systems:
             raise sheet.error(line, f"item '{item}' is not in the key. Is it this study's key?")
-    return [systems[_item_key(item)] for item in items]
+    return [systems[cell_key(item)] for item in items]

@@ -12,7 +12,7 @@ from ray_imitation.errors import InputError
 from ray_imitation.metrics.reading import NUMBER, Options, listed, name_key
 from ray_imitation.tabular.columns import ID_NAME, OCCASION, SPEAKER, has_word
 from ray_imitation.tabular.numbers import holds_only_words, read_numbers
-from ray_imitation.tabular.sheet import Sheet, read_sheet
+from ray_imitation.tabular.sheet import Sheet, cell_key, read_sheet
 
 MAX_ROWS = 10_000
 MAX_COLUMNS = 200
@@ -35,7 +35,7 @@ def read_scores(
 
     A table that is read `alone`, to be matched with no other, needs no row names.
     """
-    sheet = _read(path, options, notices)
+    sheet = _read(path, options.row_names, options, notices)
     scores = sheet.positions(options.score_column)
     names = _row_names(sheet, options, scores, needed=not alone)
     return _frame(sheet, names, scores or _scored(sheet, names, notices), notices, alone)
@@ -45,7 +45,7 @@ def read_studies(
     path: Path, by: Sequence[str], studies: Sequence[str], options: ScoreOptions, notices: list[str]
 ) -> list[pd.DataFrame]:
     """Two studies in one file: `studies` are values of the columns `by`, or else two columns."""
-    sheet = _read(path, options, notices)
+    sheet = _read(path, by or studies, options, notices)
     if not by:
         sides = [sheet.positions([study]) for study in studies]
         if len(sides[0]) != len(sides[1]) or sides[0] == sides[1]:
@@ -54,14 +54,14 @@ def read_studies(
         before, after = (_frame(sheet, names, side, notices, alone=False) for side in sides)
         return [before, after.set_axis(before.columns, axis=1)]
     groups, scores = sheet.positions(by), sheet.positions(options.score_column)
-    labels = list(map(name_key, sheet.labels(groups)))
+    labels = list(map(cell_key, sheet.labels(groups)))
     for study in studies:
-        if name_key(study) not in labels:
+        if cell_key(study) not in labels:
             known = listed(dict.fromkeys(sheet.labels(groups)))
             raise sheet.header_error(f"no row has '{study}' as its {listed(by)}, only {known}.")
     names = _row_names(sheet, options, [*groups, *scores], needed=True, within=groups)
     scores = scores or _scored(sheet, [*names, *groups], notices)
-    rows = ([at for at, label in enumerate(labels) if label == name_key(s)] for s in studies)
+    rows = ([at for at, label in enumerate(labels) if label == cell_key(s)] for s in studies)
     return [_frame(sheet.only(each), names, scores, notices, alone=False) for each in rows]
 
 
@@ -75,10 +75,22 @@ def spellings(names: Iterable[object], whose: str) -> dict[str, str]:
     return spelled
 
 
-def _read(path: str | Path, options: ScoreOptions, notices: list[str]) -> Sheet:
-    sheet = read_sheet(path, options.row_names, options.encoding)
+def _read(
+    path: str | Path, expected: Sequence[str], options: ScoreOptions, notices: list[str]
+) -> Sheet:
+    """Without a row such as Total that leaves the table's other columns of words empty."""
+    sheet = read_sheet(path, expected, options.encoding)
     notices += sheet.notices
-    return sheet
+    words = [at for at in range(len(sheet.header)) if holds_only_words(sheet, at)]
+    words = [at for at in words if 2 * sheet.column(at).count("") < len(sheet.rows)]
+    kept = []
+    for at, row in enumerate(sheet.rows):
+        name, *others = [row[column] for column in words if row[column]] or [""]
+        if len(words) > 1 and not others and _SUMMARY.fullmatch(name_key(name)):
+            notices.append(f"{path}: left out '{name}', which sums up the others.")
+        else:
+            kept.append(at)
+    return sheet.only(kept)
 
 
 def _row_names(
@@ -88,7 +100,7 @@ def _row_names(
 
     def repeated(positions: Sequence[int]) -> int | None:
         keys = pd.Series(
-            [tuple(name_key(row[at]) for at in (*within, *positions)) for row in sheet.rows]
+            [tuple(cell_key(row[at]) for at in (*within, *positions)) for row in sheet.rows]
         )
         return sheet.lines[keys.duplicated().idxmax()] if keys.duplicated().any() else None
 

@@ -217,10 +217,8 @@ def _symbols(rows: list[object], reading: Reading) -> list[Message]:
                 raise ReadingError(
                     f"{cause} For probabilities or logits, take the argmax.", row=row
                 )
-        wrapped = [
-            str(each[0]) for each in messages if max(map(len, messages[:100])) == len(each) == 1
-        ]
-        if any(len(text.split()) > 1 or printed_list(text) for text in wrapped):
+        words = {str(each[0]) for each in messages} if {*map(len, messages)} == {1} else ()
+        if any(len(word.split()) > 1 or printed_list(word) for word in words):
             raise InputError("Give the messages as strings, and not as a table with one column.")
     check_not_one_hots(messages)
     return without_marks(messages, reading)
@@ -247,6 +245,8 @@ def _without_torch(values: Any) -> Any:
 
 def _row(row: Any, place: str) -> tuple[Hashable, ...]:
     """As plain labels. A scalar is a row of one label, and a one-hot matrix gives its indices."""
+    if isinstance(row, np.ndarray) and row.ndim == 1 and row.dtype.kind in "iu":
+        return tuple(row.tolist())  # the usual case, several times faster
     if isinstance(row, Mapping | Set):
         raise InputError(f"{place} is a {type(row).__name__}; give a list or a tuple.")
     row = row.tolist() if hasattr(row, "tolist") else row

@@ -23,6 +23,7 @@ from ray_imitation.metrics.reading import (
 
 VECTOR_DISTANCES = ("euclidean", "cosine")
 _SMALL = 20  # whole numbers up to this size are categories
+_MOST_CODES = 100
 _BITS = {"0": 0, "false": 0, "1": 1, "true": 1}
 
 Columns = Mapping[str, Sequence[str]]
@@ -75,8 +76,8 @@ def read_meanings(columns: Columns, reading: Reading) -> Meanings:
                     doubtful.append(name)
     if doubtful and not reading.meaning_distance:
         raise _quantity_error(doubtful, labels, reading)
-    named = reading.categorical or reading.numeric
-    return Meanings(labels if named else _without_one_hots(labels), quantities)
+    named = [*reading.categorical, *reading.numeric]
+    return Meanings(_without_one_hots(labels, named), quantities)
 
 
 def split_column(name: str, cells: Sequence[str], reading: Reading) -> dict[str, Sequence[str]]:
@@ -102,7 +103,7 @@ def may_be_quantity(name: str, labels: Sequence[str], was_split: bool = False) -
     if not all(value.removeprefix("-").isdecimal() for value in values):
         return not was_split or len(values) > min(_SMALL, len(labels) / 2)
     # In numbered columns (a0, a1, ...), numbers with few gaps are the codes of many categories.
-    limit = max(_SMALL, 4 * len(values) if name[-1].isdecimal() else 0)
+    limit = max(_SMALL, min(4 * len(values), _MOST_CODES) if name[-1].isdecimal() else 0)
     own = was_split or name.startswith("attribute_")
     return not own and any(abs(int(value)) > limit for value in values)
 
@@ -156,11 +157,12 @@ def _check_categories(name: str, labels: list[str], reading: Reading, was_split:
             raise ReadingError(f"{cause} {advice}", as_written, row)
 
 
-def _without_one_hots(labels: dict[str, list[str]]) -> dict[str, list[str]]:
-    """A block's values are the names of its columns."""
+def _without_one_hots(labels: dict[str, list[str]], named: list[str]) -> dict[str, list[str]]:
+    """A block's values are the names of its columns. The `named` columns stay as they are."""
     names, merged = list(labels), {}
     bits = {label: _BITS.get(label_key(label), 2) for label in set().union(*labels.values())}
     table = np.array([[bits[label] for label in column] for column in labels.values()]).T
+    table[:, [_is_named(named, name) for name in names]] = 2
     for block in one_hot_blocks(table):
         first, last = names[block[0]], names[block[-1]]
         hot = [names[block[at]] for at in table[:, block].argmax(axis=1)]

@@ -81,6 +81,8 @@ def label_key(label: str) -> str:
     """Red and red are one value, as are 1 and 1.0, but A and a are two."""
     if match := re.fullmatch(r"(-?\d+)[.,]0*", label):
         return match[1]
+    if re.fullmatch(r"-?\d(\.\d+)?[eE][+-]\d\d", label):  # as np.savetxt writes numbers
+        return repr(float(label)).removesuffix(".0")
     return name_key(label) if len(label) > 1 else unicodedata.normalize("NFKC", label)
 
 

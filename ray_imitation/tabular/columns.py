@@ -10,7 +10,6 @@ from math import comb, prod
 
 import numpy as np
 
-from ray_imitation.metrics.codes import Undefined
 from ray_imitation.metrics.meanings import Columns, Meanings, may_be_quantity, split_column
 from ray_imitation.metrics.messages import Message, encode_messages
 from ray_imitation.metrics.reading import Reading
@@ -23,7 +22,8 @@ SPEAKER += "pair dyad chain generation gen model seed run"
 OCCASION = "group condition session phase task epoch step iteration round block game trial id split"
 _OUTCOME = "rt time timestamp date duration correct accuracy acc score success reward loss guess "
 _OUTCOME += "response prediction rating confidence note notes comment comments remark"
-_LEAST_ROWS = 6  # in fewer, one attribute may well follow from another by chance
+_LEAST_ROWS, _LEAST_PAIRS = 6, 20  # in fewer, a pattern may well arise by chance
+_MOST_COLUMNS, _SAMPLED_ROWS = 20, 500  # to keep the tests quick
 
 
 def has_word(name: str, words: str) -> bool:
@@ -36,34 +36,39 @@ def doubtful_columns(columns: Columns, messages: Sequence[Message]) -> list[str]
     if len({name.rstrip("0123456789") for name in columns}) == 1:
         return []  # one column, or a0, a1, a2, ...
     doubtful = {name for name in columns if has_word(name, f"{SPEAKER} {OCCASION} {_OUTCOME}")}
-    sizes = {name: len(set(cells)) for name, cells in columns.items()}
     # Bits may be one-hots, and quantities are asked about later.
-    tested = [
-        n
-        for n, c in columns.items()
-        if sizes[n] > 1 and {*c} - {"0", "1"} and not may_be_quantity(n, c)
-    ]
-    if len(next(iter(columns.values()))) < _LEAST_ROWS:
-        tested = []
-
-    def distinct(names: Iterable[str]) -> int:
-        return len(set(zip(*(columns[name] for name in names), strict=True)))
-
-    for name in tested:
-        # It decides other columns: it is the object's id, or names a group and they describe it.
-        decided = [n for n in columns if sizes[n] > 1 and distinct([name, n]) == sizes[name]]
-        if len(decided) > 1:
-            doubtful |= {name} if sizes[name] == distinct(columns) else {*decided}
-    for name in columns if len(columns) < 20 else ():
-        others = [other for other in columns if other != name and other not in doubtful]
-        grid = prod(sizes[other] for other in others) >= _LEAST_ROWS and len(others) > 1
-        if grid and prod(sizes[n] for n in others) == distinct(others) == distinct([*others, name]):
-            doubtful.add(name)  # the others have every combination, and it adds no object
-        elif messages and _changes_the_language(
-            columns[name], {n: columns[n] for n in others}, messages
-        ):
+    for name, cells in columns.items():
+        if len(cells) >= _LEAST_ROWS and {*cells} - {"0", "1"} and not may_be_quantity(name, cells):
+            doubtful |= _decided_by(name, columns)
+    for name, cells in columns.items() if len(columns) <= _MOST_COLUMNS else ():
+        others = {other: columns[other] for other in columns if other not in {name, *doubtful}}
+        if _adds_no_object(cells, others) or _changes_the_language(cells, others, messages):
             doubtful.add(name)
     return [name for name in columns if name in doubtful]
+
+
+def _distinct(*columns: Sequence[str]) -> int:
+    return len(set(zip(*columns, strict=True)))
+
+
+def _decided_by(name: str, columns: Columns) -> set[str]:
+    """A column that decides all others is an id. One that decides some names a group of rows."""
+    size = _distinct(own := columns[name])
+    decided = {
+        n for n, cells in columns.items() if _distinct(own, cells) == size and len({*cells}) > 1
+    }
+    if len(decided) < 2:
+        return set()
+    return {name} if size == _distinct(*columns.values()) else decided
+
+
+def _adds_no_object(cells: Sequence[str], others: Columns) -> bool:
+    """Whether the other columns have every combination of their values, and decide this one."""
+    combinations = prod(map(_distinct, others.values()))
+    enough = len(others) > 1 and combinations >= _LEAST_ROWS
+    return enough and combinations == _distinct(*others.values()) == _distinct(
+        cells, *others.values()
+    )
 
 
 def _changes_the_language(
@@ -72,21 +77,17 @@ def _changes_the_language(
     """Whether similar objects have similar messages within each of its values, but not across."""
     split = (split_column(name, each, Reading()).items() for name, each in others.items())
     labels = {name: list(each) for parts in split for name, each in parts}
-    if len(labels) < 2 or len(cells) < 2 * _LEAST_ROWS:
+    rows = np.random.default_rng(0).permutation(len(messages))[:_SAMPLED_ROWS].tolist()
+    if len(labels) < 2 or len({messages[at] for at in rows}) < 3:
         return False
-    rows = np.random.default_rng(0).permutation(len(cells))[:500].tolist()
     codes = Meanings({"": list(cells), **labels}, {}).only(rows).codes()
     across, in_meanings = hamming_distances(codes[:, :1]) > 0, hamming_distances(codes[:, 1:])
-    try:
-        in_messages = message_distances(encode_messages([messages[at] for at in rows]))
-    except Undefined:
-        return False
-    if min(across.sum(), (~across).sum()) < 20:
+    in_messages = message_distances(encode_messages([messages[at] for at in rows]))
+    if min(across.sum(), (~across).sum()) < _LEAST_PAIRS:
         return False
     with np.errstate(invalid="ignore"):
-        within, between = (
-            np.corrcoef(in_meanings[p], in_messages[p])[0, 1] for p in (~across, across)
-        )
+        within = np.corrcoef(in_meanings[~across], in_messages[~across])[0, 1]
+        between = np.corrcoef(in_meanings[across], in_messages[across])[0, 1]
     return bool(within > 0.5 and between < within / 3)
 
 

@@ -16,7 +16,7 @@ from ray_imitation.metrics.reading import NUMBER, Options, Reading, listed, name
 from ray_imitation.tabular import egg
 from ray_imitation.tabular.columns import ID_NAME, dividing_columns, doubtful_columns
 from ray_imitation.tabular.numbers import read_numbers
-from ray_imitation.tabular.sheet import Sheet, locating, read_sheet
+from ray_imitation.tabular.sheet import Sheet, cell_key, locating, read_sheet
 
 Symbols = tuple[str, ...]
 
@@ -70,10 +70,8 @@ def read_languages(
         whole = whole.where(column, value)
     if objects_only and list(options.message_column) == ["message"] and not whole.has("message"):
         options = replace(options, message_column=())
-    said_at, by = (
-        whole.positions(options.message_column, "message_column"),
-        whole.positions(options.by),
-    )
+    said_at = whole.positions(options.message_column, "message_column")
+    by = whole.positions(options.by)
     taken = {*said_at, *by, *map(whole.position, options.where)}
     others = [at for at in range(len(whole.header)) if at not in taken]
     named = whole.positions(options.attribute_columns or ())
@@ -86,7 +84,7 @@ def read_languages(
         rows = f"{len(lost):,} row(s) without a message or an object"
         notices.append(f"left out {rows}, on the lines {listed(lost, most=10)}.")
     groups = sheet.labels(by)
-    messages = [()] * len(groups) if objects_only else _messages(sheet, said_at, options)
+    messages = [()] * len(groups) if objects_only else _messages(sheet, said_at, options, notices)
     attributes = named or _attribute_columns(sheet, others, groups, messages, options, notices)
     meanings = _meanings(sheet, attributes, options)
     if not (options.pool or objects_only):
@@ -98,7 +96,7 @@ def read_languages(
     members = defaultdict(list)
     for at, group in enumerate(groups):
         members[group].append(at)
-    totals = Counter(name_key("/".join(row[at] for at in by)) for row in whole.rows)
+    totals = Counter(tuple(cell_key(row[at]) for at in by) for row in whole.rows)
     words = options.symbols != "spaces" and not any(
         set(" [(") & {*row[at]} for row in sheet.rows for at in said_at
     )
@@ -111,7 +109,7 @@ def read_languages(
             meanings.only(kept),
             [messages[at] for at in kept],
             [sheet.lines[at] for at in kept],
-            totals[name_key(group)] - len(kept),
+            totals[tuple(cell_key(sheet.rows[kept[0]][at]) for at in by)] - len(kept),
             separator,
             told,
         )
@@ -137,7 +135,9 @@ def _answered(sheet: Sheet, said_at: list[int], attributes: list[int], options: 
     return kept
 
 
-def _messages(sheet: Sheet, said_at: list[int], options: Reading) -> list[Symbols]:
+def _messages(
+    sheet: Sheet, said_at: list[int], options: Reading, notices: list[str]
+) -> list[Symbols]:
     """All languages are split alike, since one of them alone may not show what a symbol is."""
     columns = [sheet.column(at) for at in said_at]
     with locating(sheet.path, sheet.lines):
@@ -149,6 +149,8 @@ def _messages(sheet: Sheet, said_at: list[int], options: Reading) -> list[Symbol
                 tuple(c for c in row if c not in absent) for row in zip(*columns, strict=True)
             ]
         check_not_one_hots(messages)
+        for mark in filter(None, {options.eos, options.pad} - set().union(*messages)):
+            notices.append(f"no message has the symbol '{mark}', so none is cut short by it.")
         return without_marks(messages, options)
 
 
@@ -172,7 +174,7 @@ def _attribute_columns(
         notices.append(f"left out {listed(unused)}: row ids, or the same throughout a language.")
     largest = Counter(groups).most_common(1)[0][0]
     rows = [at for at, group in enumerate(groups) if group == largest]
-    said = [messages[at] for at in rows] if any(messages) else []
+    said = [messages[at] for at in rows]
     with locating(sheet.path, sheet.only(rows).lines):
         doubtful = doubtful_columns(_columns(sheet.only(rows), kept), said)
     declared = set(map(name_key, sheet.names([*options.numeric, *options.categorical])))
@@ -184,7 +186,7 @@ def _attribute_columns(
     objects = list(zip(*(columns[name] for name in rest), strict=True))
     if (
         rest
-        and said
+        and any(said)
         and not options.pool
         and (
             dividing := dividing_columns(

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
@@ -14,7 +14,14 @@ from pathlib import Path
 import chardet
 
 from ray_imitation.errors import InputError, suggestion
-from ray_imitation.metrics.reading import NUMBER, Options, ReadingError, first_spellings, name_key
+from ray_imitation.metrics.reading import (
+    NUMBER,
+    Options,
+    ReadingError,
+    first_spellings,
+    label_key,
+    name_key,
+)
 
 MAX_BYTES = 50_000_000
 MAX_ROWS = 500_000
@@ -22,9 +29,12 @@ MAX_COLUMNS = 10_000
 
 # Other single-byte encodings cannot be told from Windows-1252 in a short file.
 _ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252 cp932 cp949 gb18030"
+# In a tie the comma comes late, because files with the other delimiters may hold decimal commas.
+_DELIMITERS = "\t;,| "
 _PREVIEW_ROWS = 60
 _END = "\0"
-_INVISIBLE = re.compile("[\ufeff\u200b\u200e\u200f\x1a]")
+# Invisible characters, and the fence around a table that was copied from Markdown.
+_IGNORED = re.compile("[\ufeff\u200b\u200e\u200f\x1a]|^```[a-z]*(?=\r?$)", re.MULTILINE)
 # Exports write ="007" to keep the zeros, and '=a so that a spreadsheet runs no formula.
 _GUARDED = re.compile(r"""^="([^"]*)"$|^'(?=[=+\-@])""")
 _SPREADSHEET_ERRORS = {"#NAME?", "#REF!", "#VALUE!", "#DIV/0!", "#NUM!", "#NULL!"}
@@ -51,7 +61,7 @@ class Sheet:
 
     def where(self, column: str, value: str) -> "Sheet":
         cells = self.column(self.position(column))
-        if not (kept := [at for at, cell in enumerate(cells) if name_key(cell) == name_key(value)]):
+        if not (kept := [at for at, cell in enumerate(cells) if cell_key(cell) == cell_key(value)]):
             known = suggestion(value, dict.fromkeys(cells))
             raise self.header_error(f"no row has '{value}' as its '{column}'. {known}")
         return self.only(kept)
@@ -87,9 +97,14 @@ class Sheet:
 
     def labels(self, positions: Sequence[int]) -> list[str]:
         """A label for each row: its cells in these columns, joined by a slash."""
-        rows = list(
-            zip(*(first_spellings(self.filled_column(at)) for at in positions), strict=True)
-        )
+        columns = [first_spellings(self.filled_column(at), cell_key) for at in positions]
+        for cells, known in ((cells, set(cells)) for cells in columns):
+            for cell in (each for each in known if each[-1] in ".,;:" and each[:-1] in known):
+                cause = (
+                    f"'{cell}' may be a slip for '{cell[:-1]}'. Spell them alike, or rename one."
+                )
+                raise self.error(self.lines[cells.index(cell)], cause)
+        rows = list(zip(*columns, strict=True))
         labels = ["/".join(row) for row in rows]
         if len(set(labels)) < len(set(rows)):
             raise self.header_error("two labels are the same once joined by '/'. Rename one.")
@@ -104,6 +119,11 @@ class Sheet:
         self, cause: str, readings: Mapping[str, Options] | None = None
     ) -> ReadingError:
         return self.error(self.header_line, cause, readings)
+
+
+def cell_key(cell: str) -> str:
+    """Equal for names that differ only in letter case or spacing, and for 1 and 1.0."""
+    return name_key(label_key(cell))
 
 
 @contextmanager
@@ -150,22 +170,19 @@ def read_sheet(
 
     With `header_optional`, a table of bare numbers gets the columns attribute_1, attribute_2, ...
     """
-    from clevercsv import Sniffer  # slow to import, and most sweeps read no table
-
     path = Path(path)
     text, used = _decoded(path, MAX_BYTES, encoding)
     plain = encoding or text.isascii() or used.lower().startswith("utf")
     notices = () if plain else (f"{path}: not valid Unicode, so it is read as {used}.",)
-    text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
+    text = unicodedata.normalize("NFC", _IGNORED.sub("", text))
     if _END in text or text.lstrip().startswith("{"):
         raise InputError(f"{path}: not a table in {used}. Save it as CSV.")
-    sample = "".join(islice(io.StringIO(text[:50_000], newline=None), _PREVIEW_ROWS))
-    dialect = Sniffer().sniff(sample, delimiters=list("\t;,| "))
-    delimiter = (dialect and dialect.delimiter) or ","
+    wanted = set(map(name_key, expected))
+    delimiter = max(_DELIMITERS, key=lambda each: _fit(text, each, wanted))
     records = list(islice(_records(path, text, delimiter), MAX_ROWS + _PREVIEW_ROWS))
     if not records:
         raise InputError(f"{path}: the file is empty.")
-    start = _header_index(records[:_PREVIEW_ROWS], set(map(name_key, expected)))
+    start = _header_index(records[:_PREVIEW_ROWS], wanted)
     (header_line, header), body = records[start], records[start + 1 :]
     header = header[: _filled_width(header)]
     counting = delimiter != " " and header == list(map(str, range(len(header))))  # pandas' names
@@ -205,6 +222,20 @@ def _check_shape(sheet: Sheet) -> None:
         raise sheet.header_error("this line holds data, so the header is missing. Add one.")
     if twice:
         raise sheet.header_error(f"two columns are named '{twice[0]}'. Rename or remove one.")
+
+
+def _fit(text: str, delimiter: str, expected: set[str]) -> tuple[bool, int]:
+    """Whether the header has the expected names, and how many more rows match it than do not."""
+    preview: list[NumberedRow] = []
+    with suppress(InputError):
+        preview.extend(islice(_records(Path(), text, delimiter), _PREVIEW_ROWS))
+    header, *rows = (
+        [cells for _, cells in preview[_header_index(preview, expected) :]] if preview else [[]]
+    )
+    if (width := _filled_width(header)) < 2:
+        return False, -_PREVIEW_ROWS
+    fitting = sum(_filled_width(row) <= width <= len(row) for row in rows)
+    return not expected.isdisjoint(map(name_key, header)), 2 * fitting - len(rows)
 
 
 def _header_index(preview: list[NumberedRow], expected: set[str]) -> int:

@@ -67,6 +67,7 @@ def test_an_end_or_padding_symbol_must_be_named(tmp_path, flag, tail):
     path = language(tmp_path, [(message + tail)[:4] + "0" for message in MESSAGES])
     mark, ordinary = (values(*command[1:]) for command in readings("score", path))
     assert values(path, flag, "0") == mark == expected != ordinary
+    assert "no message has the symbol 'x'" in run("score", path, flag, "x").stderr
 
 
 def test_one_hot_columns(tmp_path):
@@ -75,6 +76,10 @@ def test_one_hot_columns(tmp_path):
     path = language(tmp_path, meanings=bits, header=[*"abcdefghij", "message"])
     assert values(path) == expected
     assert "attributes: a..d, e..j" in run("score", path).stdout
+    expected = values(language(tmp_path), "--numeric", "b")
+    mixed = [[*row[:4], b] for row, (_, b) in zip(bits, MEANINGS, strict=True)]
+    path = language(tmp_path, meanings=mixed, header=[*"wxyzb", "message"])
+    assert values(path, "--numeric", "b") == expected
 
 
 def test_options_name_the_columns(tmp_path):

@@ -125,7 +125,7 @@ def test_careless_raters_are_flagged_and_stay_until_excluded(tmp_path):
         ("ann,1,A,x,good\n", "'good' in column 'score' is not a number"),
         ("ann,1,A,x,3\nAnn,1,A,x,4\n", "line 3: 'ann' has already rated item '1'"),
         ("ann,1,,x,3\n", "column 'system' is empty"),
-        ("ann,1,A,x,3\nann,2,A.,x,3\n", "line 3: 'A.' may be the system 'A'"),
+        ("ann,1,A,x,3\nann,2,A.,x,3\n", "line 3: 'A.' may be a slip for 'A'"),
         ("ann,1,A,x,\n", "no row has a score"),
     ],
 )

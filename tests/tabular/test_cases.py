@@ -278,6 +278,14 @@ def test_layouts_of_a_replication(line):
     assert (list(found["rows"]), list(found["columns"])) == ([*"ABC"], ["fluency", "coverage"])
 
 
+@pytest.mark.parametrize("file", ["13_long_table.csv --by study", "13b_two_columns.csv"])
+def test_a_total_below_a_long_table_is_left_out(tmp_path, file):
+    name, *by = file.split()
+    path = written(tmp_path / "a.csv", Path(name).read_text() + f"Total,,{'' if by else 22},21\n")
+    options = [*by, "--original", "original", "--replication", "repeat"]
+    assert document("compare", path, *options) == document("compare", name, *options)
+
+
 def test_a_long_table_with_other_numbers(tmp_path):
     table = pd.read_csv("13_long_table.csv").assign(raters=range(20, 32))
     table.to_csv(path := tmp_path / "a.csv", index=False)

@@ -13,7 +13,7 @@ from ray_imitation import InputError
 from ray_imitation.cli import group
 from ray_imitation.comparison.scores import ScoreOptions, read_scores
 from ray_imitation.tabular.language import LanguageOptions, read_languages
-from ray_imitation.tabular.sheet import MAX_BYTES
+from ray_imitation.tabular.sheet import MAX_BYTES, read_sheet
 
 LANGUAGE = [["colour", "size", "message"]] + [
     [colour, size, f"0{at}{size}{at * size % 3}"]
@@ -97,6 +97,8 @@ VARIANTS = {
     "all quoted": lambda rows: saved(rows, quoting=csv.QUOTE_ALL),
     "title": lambda rows: b"Results; first try, May\n\n" + saved(rows),
     "padded title": lambda rows: saved([["Results"] + [""] * (len(rows[0]) - 1), *rows]),
+    "Markdown fence": lambda rows: b"```csv\n" + saved(rows) + b"```\n",
+    "spaces": lambda rows: saved(rows, delimiter=" "),
     "sep line": lambda rows: b"sep=;\n" + saved(rows, delimiter=";"),
     "empty rows": lambda rows: saved([[], *rows[:2], [], ["", ""], *rows[2:], ["", "", ""]]),
     "empty columns": lambda rows: saved([["", *row, "", ""] for row in rows]),
@@ -139,7 +141,10 @@ def test_messages_stay_text(tmp_path, cells, messages):
     assert read_language(path).messages == [tuple(message.split()) for message in messages]
 
 
-@pytest.mark.parametrize("cells", [["Red", "red", "blue"], ["1", "1.0", "\uff11", "2"], ["A", "a"]])
+@pytest.mark.parametrize(
+    "cells",
+    [["Red", "red", "blue"], ["1", "1.0", "\uff11", "2"], ["A", "a"], ["1", "1.000e+00", "2"]],
+)
 def test_spellings_of_one_value(tmp_path, cells):
     rows = [["colour", "message"], *([cell, "ab"] for cell in cells)]
     language = read_language(written(tmp_path / "language.csv", rows))
@@ -188,6 +193,15 @@ def test_a_bad_language_names_its_cause(tmp_path, content, cause):
     path.write_bytes(content)
     with pytest.raises(InputError, match=f"language.csv.*{cause}"):
         read_language(path)
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+@pytest.mark.parametrize("cell", ["[1, 5, 2]", "a|b|c", "x;y", "0,5", "1 2 3"])
+def test_a_mark_inside_the_cells_is_no_delimiter(tmp_path, delimiter, cell):
+    (path := tmp_path / "a.csv").write_bytes(
+        saved([["a", "b"], *[[cell] * 2] * 4], delimiter=delimiter)
+    )
+    assert read_sheet(path).rows == [[cell] * 2] * 4
 
 
 def test_a_file_past_the_limit_is_refused(tmp_path):
