@@ -5,7 +5,7 @@ Only tensors' own methods are used, so that a sweep file can be checked without 
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Protocol, TypeVar
 
 from pydantic import Field
@@ -71,15 +71,18 @@ class Reinforce:
     noise: Noise = 0.0
 
     def send(self, sender: Sender, inputs: Tensor, uniforms: Uniforms) -> Utterance:
+        sent, logits = sender.speak(inputs, uniforms(len(inputs), self.settings.message_length))
+        return replace(self.transmit(sent, uniforms), logits=logits)
+
+    def transmit(self, sent: Tensor, uniforms: Uniforms) -> Utterance:
         settings = self.settings
-        sent, logits = sender.speak(inputs, uniforms(len(inputs), settings.message_length))
         received = sent = until_end(sent) if settings.end_symbol else sent
         if self.noise:
             replaced, symbols = _noise(self.noise, settings, len(sent), uniforms)
             received = symbols.where(replaced, sent)
             if settings.end_symbol:
                 received = until_end(received * spoken(sent))
-        return Utterance(sent, received, logits)
+        return Utterance(sent, received)
 
     def loss(self, utterance: Utterance, cost: Tensor, running_mean: RunningMean) -> Tensor:
         assert utterance.logits is not None
@@ -103,10 +106,16 @@ class GumbelSoftmax:
     noise: Noise = 0.0
 
     def send(self, sender: Sender, inputs: Tensor, uniforms: Uniforms) -> Utterance:
-        settings = self.settings
-        draws = uniforms(len(inputs), settings.message_length, settings.vocab_size)
-        gumbels = -(-draws.clamp_min(1e-30).log()).log()
-        received = sent = sender.relax(inputs, gumbels, self.temperature, self.straight_through)
+        gumbels = self.gumbels(len(inputs), uniforms)
+        sent = sender.relax(inputs, gumbels, self.temperature, self.straight_through)
+        return self.transmit(sent, uniforms)
+
+    def gumbels(self, count: int, uniforms: Uniforms) -> Tensor:
+        draws = uniforms(count, self.settings.message_length, self.settings.vocab_size)
+        return -(-draws.clamp_min(1e-30).log()).log()
+
+    def transmit(self, sent: Tensor, uniforms: Uniforms) -> Utterance:
+        settings, received = self.settings, sent
         if self.noise:
             replaced, symbols = _noise(self.noise, settings, len(sent), uniforms)
             random = sent.new_zeros(sent.shape).scatter(-1, symbols[..., None], 1)

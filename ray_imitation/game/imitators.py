@@ -97,13 +97,16 @@ class ImitatorTrainer(Trainer):
         ]
 
     def loss(self, rows: Batched) -> Tensor:
-        agent, messages = self.agent(self.spec.role), self.messages[:, rows]
-        if self.spec.role == "sender":
-            inputs = self.objects.inputs[rows]
-            return self.imitation.sender_loss(
-                agent, inputs, messages, self.uniforms, self.running_mean
-            )
-        outputs = agent(messages.flatten(0, 1)).unflatten(0, messages.shape[:2])
+        messages = self.messages[:, rows]
+        if self.spec.role == "receiver":
+            return self.receiver_loss(messages, rows)
+        sender, inputs = self.agent("sender"), self.objects.inputs[rows]
+        return self.imitation.sender_loss(
+            sender, inputs, messages, self.uniforms, self.running_mean
+        )
+
+    def receiver_loss(self, messages: Tensor, rows: Batched) -> Tensor:
+        outputs = self.agent("receiver")(messages.flatten(0, 1)).unflatten(0, messages.shape[:2])
         choices = [
             self.game.choices(own, objects, rows, self.uniforms)
             for own, objects in zip(outputs.unbind(), self.understood, strict=True)
@@ -164,8 +167,7 @@ class ProbeTrainer(Trainer):
         self.messages = self.on_device(self.language)
 
     def loss(self, rows: Batched) -> Tensor:
-        outputs = self.agents["receiver"](self.messages[rows])
-        return self.game.loss(outputs, self.objects, rows, self.uniforms).mean()
+        return self.listen("receiver", self.messages[rows], rows)
 
     def evaluate(self) -> dict[str, float]:
         return self.evaluator.accuracies("validation", self.agents["receiver"], self.language)

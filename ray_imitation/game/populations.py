@@ -7,6 +7,7 @@ In the curves, `topsim` is the mean over the members, and `topsim/2` is one memb
 import math
 from collections.abc import Mapping, Sequence
 from itertools import combinations, product
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -28,6 +29,15 @@ from ray_imitation.spec.components import OBJECTIVE, bind
 from ray_imitation.spec.trials import PopulationSpec
 
 
+class _RoundPlan(NamedTuple):
+    """Who takes part in a round. It is drawn once, since an epoch may be a single short step."""
+
+    round: int
+    newcomers: list[int]
+    lessons: dict[int, list[int]]  # each student's teachers
+    shown: Tensor | None  # the rows that students see; None for all
+
+
 class PopulationTrainer(PlayTrainer):
     """Its agents are `sender0`, `receiver0`, `sender1` and so on; a member is such a pair."""
 
@@ -44,6 +54,7 @@ class PopulationTrainer(PlayTrainer):
         self.rounds = Rounds(self.schedule, self.spec.seed)
         # Each Sender's language as it stood before this round.
         self.taught = self.on_device(np.empty(0, np.int16))
+        self._round_plan: _RoundPlan | None = None
 
     def build_agents(self) -> None:
         for member in range(self.spec.schedule.size):
@@ -53,8 +64,9 @@ class PopulationTrainer(PlayTrainer):
 
     def train_epoch(self) -> Tensor:
         now = self.rounds.moment(self.epoch)
-        accuracies = self._accuracies(now.round - 1)
-        newcomers = self.rounds.newcomers(now.round, accuracies) if now.round else []
+        if self._round_plan is None or self._round_plan.round != now.round:
+            self._round_plan = self._plan_round(now.round)
+        _, newcomers, lessons, shown = self._round_plan
         if now.begins_round:
             self._remember_languages()
             self.reset_baselines("imitation/")
@@ -63,14 +75,22 @@ class PopulationTrainer(PlayTrainer):
                 self.reset_baselines(f"play/{role}{member}/")
 
         if now.step == "imitate":
-            lessons = self.rounds.teachers(now.round, accuracies).items()
-            losses = [self._imitate(student, teachers, now.round) for student, teachers in lessons]
+            losses = [self._imitate(*lesson, shown) for lesson in lessons.items()]
         elif now.step == "warm up":
             pairs = self.rounds.warm_up_pairs(self.epoch, newcomers)
             losses = [self._warm_up(*pair) for pair in pairs]
         else:
             losses = [self._play(*pair) for pair in self.rounds.pairs(self.epoch)]
-        return torch.stack(losses).mean()
+        return losses[0] if len(losses) == 1 else torch.stack(losses).mean()
+
+    def _plan_round(self, round_: int) -> _RoundPlan:
+        if not round_:
+            return _RoundPlan(0, [], {}, None)
+        rounds, accuracies = self.rounds, self._accuracies(round_ - 1)
+        shown = rounds.shown(round_, len(self.objects))
+        rows = None if shown is None else torch.from_numpy(shown).to(self.device)
+        lessons = rounds.teachers(round_, accuracies)
+        return _RoundPlan(round_, rounds.newcomers(round_, accuracies), lessons, rows)
 
     def _play(self, speaker: int, listener: int) -> Tensor:
         names = (f"sender{speaker}", f"receiver{listener}")
@@ -85,12 +105,11 @@ class PopulationTrainer(PlayTrainer):
                 said = self.channel.send(
                     self.agent(sender), self.objects.inputs[rows], self.uniforms
                 )
-            outputs = self.agent(receiver)(said.received)
-            return self.game.loss(outputs, self.objects, rows, self.uniforms).mean()
+            return self.listen(receiver, said.received, rows)
 
         return self.train(loss, [receiver], ("warm up", sender, receiver))
 
-    def _imitate(self, student: int, teachers: Sequence[int], round_: int) -> Tensor:
+    def _imitate(self, student: int, teachers: Sequence[int], shown: Tensor | None) -> Tensor:
         name = f"sender{student}"
         baselines = self._baselines_under(f"imitation/{name}/")
 
@@ -99,9 +118,7 @@ class PopulationTrainer(PlayTrainer):
             batch = (self.objects.inputs[rows], messages, self.uniforms, baselines)
             return self.imitation.sender_loss(self.agent(name), *batch)
 
-        shown = self.rounds.shown(round_, len(self.objects))
-        among = None if shown is None else torch.from_numpy(shown).to(self.device)
-        return self.train(loss, [name], ("imitate", name, *teachers), among)
+        return self.train(loss, [name], ("imitate", name, *teachers), shown)
 
     def evaluation_is_due(self) -> bool:
         now = self.rounds.moment(self.epoch - 1)
@@ -131,7 +148,7 @@ class PopulationTrainer(PlayTrainer):
         self._remember_languages()
         self.evaluator.accuracies("validation", self.agents["receiver0"], self._languages()[0])
         for student, teachers in self.rounds.teachers(1, [0] * self.schedule.size).items():
-            self._imitate(student, teachers, 1)
+            self._imitate(student, teachers, None)
 
     def state(self) -> tuple[dict[str, Tensor], Facts]:
         tensors, facts = super().state()
@@ -139,6 +156,7 @@ class PopulationTrainer(PlayTrainer):
 
     def restore(self, tensors: dict[str, Tensor], facts: Facts) -> None:
         super().restore(tensors, facts)
+        self._round_plan = None
         self.taught = tensors["taught"].to(self.device, torch.int64)
 
     def _languages(self, split: Split | None = None) -> list[Messages]:

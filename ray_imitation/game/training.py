@@ -128,13 +128,15 @@ class Trainer(ABC):
     def end_epoch(self) -> None:
         assert self._open_loss is not None
         loss, self._open_loss = float(self._open_loss), None
-        weights = torch.stack([weight.detach().sum() for weight in self.agents.parameters()])
-        if not math.isfinite(loss + float(weights.sum())):
+        is_due = self.evaluation_is_due()
+        # Between evaluations, a weight that is not finite shows in the next epoch's loss.
+        weights = [weight.detach().sum() for weight in self.agents.parameters()] if is_due else []
+        if not math.isfinite(loss + float(sum(weights))):
             raise DivergedError(
                 f"training diverged to NaN or infinity in epoch {self.epoch}; "
                 "try a smaller learning_rate"
             )
-        if self.evaluation_is_due():
+        if is_due:
             self._record({"loss": loss})
 
     def agent(self, name: str) -> Any:
@@ -174,21 +176,21 @@ class Trainer(ABC):
         Only `learners` change. Calls with equal keys promise the same work on the same tensors,
         which a GPU may then replay; so `loss` must not read a value from the device.
         """
-        inputs = () if among is None else (among,)
-        return self.passes.run(key, lambda *rows: self._train(loss, learners, *rows), *inputs)
 
-    def _train(
-        self,
-        loss: Callable[[Batched], Tensor],
-        learners: Sequence[str],
-        among: Tensor | None = None,
+        def work(*rows: Tensor) -> Tensor:
+            return self.train_batches(loss, learners, self._batches(*rows))
+
+        return self.passes.run(key, work, *(() if among is None else (among,)))
+
+    def train_batches(
+        self, loss: Callable[[Batched], Tensor], learners: Sequence[str], batches: Sequence[Batched]
     ) -> Tensor:
         self.agents.train()
         weights = [
             w for name in learners for w in self.agents[name].parameters() if w.requires_grad
         ]
         losses = []
-        for rows in self._batches(among):
+        for rows in batches:
             batch_loss = _checked(loss(rows))
             batch_loss.backward(inputs=weights)
             losses.append(batch_loss.detach())
@@ -196,6 +198,11 @@ class Trainer(ABC):
                 self.optimizers[name].step()
                 self.optimizers[name].zero_grad()
         return torch.stack(losses).mean()
+
+    def listen(self, receiver: str, messages: Tensor, rows: Batched) -> Tensor:
+        """A Receiver's loss in the game, given the messages for one batch."""
+        outputs = self.agent(receiver)(messages)
+        return self.game.loss(outputs, self.objects, rows, self.uniforms).mean()
 
     def uniforms(self, *shape: int) -> Tensor:
         return self.passes.uniforms(shape)

@@ -7,10 +7,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
 _SETTINGS: dict[str, Any] = {
-    "beta1": 0.9,
-    "beta2": 0.999,
-    "eps": 1e-8,
+    "beta1": BETA1,
+    "beta2": BETA2,
+    "eps": EPSILON,
     "weight_decay": 0.0,
     "amsgrad": False,
     "maximize": False,
@@ -23,8 +24,8 @@ class LeanAdam:
     def __init__(self, weights: Iterable[Tensor], learning_rate: float) -> None:
         self.weights, self.learning_rate = list(weights), learning_rate
         device = self.weights[0].device if self.weights else None
-        self._counts = torch.zeros(len(self.weights), device=device)
-        self.steps = list(self._counts)
+        self.counts = torch.zeros(len(self.weights), device=device)
+        self.steps = list(self.counts)
         self.means = [torch.zeros_like(weight) for weight in self.weights]
         self.squares = [torch.zeros_like(weight) for weight in self.weights]
 
@@ -39,7 +40,7 @@ class LeanAdam:
         if not any(used):
             return
         if all(used):
-            self._counts.add_(1)
+            self.counts.add_(1)
         else:
             lists = [list(compress(each, used)) for each in lists]
             torch._foreach_add_(lists[-1], 1)

@@ -79,7 +79,7 @@ class _Snapshot:
         self._generator.set_state(self.values[-1])
 
 
-class ReplayedPasses(StepRunner):
+class GraphRunner(StepRunner):
     def __init__(self, trainer: Trainer, python: PythonState, record: Record) -> None:
         super().__init__(trainer.generator, trainer.device)
         self._trainer: Trainer = weakref.proxy(trainer)  # so that the graphs go when it does

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ray_imitation.kernels.cell import BIAS, GAIN, SHIFT
 from ray_imitation.kernels.jit import Floats, Pairs, helper, kernel
-from ray_imitation.kernels.product import multiply, paired_down
+from ray_imitation.kernels.product import multiply, paired_down, transpose
 
 
 class Parameters(NamedTuple):
@@ -29,8 +29,8 @@ class Parameters(NamedTuple):
 
 class Weights(NamedTuple):
     initial: Floats  # [objects, size]: the first states. A Receiver has one, of zeros
-    inputs: Floats  # [symbols, embedding size], and the start after a Sender's symbols
-    table: Floats  # [symbols, 3 × size]: those times the input weights, with biases
+    inputs: Floats  # [symbols + 1, embedding size]; the last is a Sender's start, or zeros
+    table: Floats  # [symbols + 1, 3 × size]: the inputs times the input weights, with biases
     vectors: Floats  # see cell.forward
     joint: Floats  # [3 × size + padded choices, size]: the recurrent weights above the head's
     transposed: Floats
@@ -61,7 +61,7 @@ def _copy(source: Floats, target: Floats) -> None:
 
 @helper
 def _affine(rows: Floats, weight: Floats, bias: Floats, result: Floats, scratch: Floats) -> None:
-    _copy(weight.T, scratch)
+    transpose(weight, scratch)
     for row in range(len(rows)):
         for column in range(len(bias)):
             result[row, column] = bias[column]
@@ -97,7 +97,7 @@ def arrange(parameters: Parameters, objects: Floats, weights: Weights) -> None:
         weights.head_bias[choice] = parameters.head_bias[choice]
     _copy(parameters.weight_hh, weights.joint)
     _copy(parameters.head, weights.joint[gates:])
-    _copy(weights.joint.T, weights.transposed)
+    transpose(weights.joint, weights.transposed)
     paired_down(weights.joint, weights.paired_joint)
     paired_down(weights.transposed, weights.paired_transposed)
 
@@ -111,7 +111,7 @@ def gather(
     nothing = weights.scratch[:0]
     multiply(found.table, parameters.weight_ih, found.inputs, False, nothing)
     _copy(found.inputs[:symbols], result.embedding)
-    _copy(found.inputs[symbols:], result.start)
+    _copy(found.inputs[symbols : symbols + len(result.start)], result.start)
     multiply(found.table.T, weights.inputs, result.weight_ih, False, nothing)
     _sum_rows(found.table, result.bias_ih)
     _sum_rows(found.table, result.bias_hh)

@@ -9,7 +9,7 @@ In reduced precision both operands are `Pairs`: each word holds two bfloat16 num
 neighbours in the sum. One instruction multiplies and adds both, and the sum stays in 32 bits.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,7 @@ from ray_imitation.kernels.vectors import (
 )
 
 ROWS = 6
+SQUARE = 8  # the side of a block that is transposed in registers
 LINE = 16  # floats in a cache line
 VECTORS = REGISTERS // 8  # in a row of the block, which so takes three quarters of the registers
 COLUMNS = LANES * VECTORS
@@ -117,7 +118,55 @@ def _block(lanes: int, vectors: int) -> Any:
     return intrinsic(typed)
 
 
-_wide, _narrow, _single = _block(LANES, VECTORS), _block(LANES, 1), _block(1, 1)
+_wide, _narrow, _four, _single = (
+    _block(LANES, VECTORS),
+    _block(LANES, 1),
+    _block(4, 1),
+    _block(1, 1),
+)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _transpose_square(context: Any, source: Any, target: Any, row: Any, column: Any) -> Any:
+    """Interleaving the first half of the rows with the second, three times, transposes eight."""
+    vector, picks = ir.VectorType(ir.FloatType(), SQUARE), ir.VectorType(ir.IntType(32), SQUARE)
+    lanes = [lane + side for lane in range(SQUARE) for side in (0, SQUARE)]
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        def addresses(at: int, i: Any, j: Any) -> Iterator[Any]:
+            kind = signature.args[at]
+            array = context.make_array(kind)(context, builder, arguments[at])
+            for down in range(SQUARE):
+                place = [builder.add(i, i.type(down)), j]
+                start = cgutils.get_item_pointer(context, builder, kind, array, place)
+                yield builder.bitcast(start, vector.as_pointer())
+
+        i, j = arguments[2:]
+        rows = [builder.load(address, align=4) for address in addresses(0, i, j)]
+        for _ in range(3):
+            rows = [
+                builder.shuffle_vector(rows[at], rows[at + SQUARE // 2], picks(half))
+                for at in range(SQUARE // 2)
+                for half in (lanes[:SQUARE], lanes[SQUARE:])
+            ]
+        for values, address in zip(rows, addresses(1, j, i), strict=True):
+            builder.store(values, address, align=4)
+
+    return types.void(source, target, types.intp, types.intp), generate
+
+
+@helper
+def transpose(source: Floats, target: Floats) -> None:
+    """Write `source.T` into the top left of `target`. Within a row, elements must be adjacent."""
+    height, width = source.shape
+    rows, columns = height - height % SQUARE, width - width % SQUARE
+    for top in range(0, rows, LINE):  # so that whole cache lines are written
+        for column in range(0, columns, SQUARE):
+            for row in range(top, min(top + LINE, rows), SQUARE):
+                _transpose_square(source, target, row, column)
+    for row in range(height):
+        for column in range(columns if row < rows else 0, width):
+            target[column, row] = source[row, column]
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -134,50 +183,50 @@ def _prefetch(context: Any, array: Any, offset: Any) -> Any:
 
 
 def _if_reduced(pair: Callable[[Floats, Pairs], Pairs]) -> Callable[[Floats, Pairs | None], Any]:
-    """Make a helper that, given None for its `room`, leaves the matrix in full precision."""
+    """Make a helper that, given None for its `buffer`, leaves the matrix in full precision."""
 
-    def full(matrix: Floats, room: Pairs | None) -> Floats:
+    def full(matrix: Floats, buffer: Pairs | None) -> Floats:
         return matrix
 
     @overload(full, jit_options={"forceinline": True}, strict=False)  # type: ignore[untyped-decorator]
-    def by_type(matrix: Any, room: Any) -> Any:
-        return full if room == types.none else pair
+    def by_type(matrix: Any, buffer: Any) -> Any:
+        return full if buffer == types.none else pair
 
     return full
 
 
 @_if_reduced
-def paired_before(matrix: Floats, room: Pairs) -> Pairs:
+def paired_before(matrix: Floats, buffer: Pairs) -> Pairs:
     """What `paired_down` left there."""
-    return room
+    return buffer
 
 
 @_if_reduced
-def paired_across(matrix: Floats, room: Pairs) -> Pairs:
+def paired_across(matrix: Floats, buffer: Pairs) -> Pairs:
     """A left operand, whose width is even."""
     rows, width = len(matrix), matrix.shape[1] // 2
     for row in range(rows):
-        source, target = _adjacent(matrix, row), _adjacent(room, row)
+        source, target = _adjacent(matrix, row), _adjacent(buffer, row)
         for j in range(0, width, WIDTH):
             left = width - j
             start = load(source, 0, 2 * j, 2 * left)
             rest = load(source, 0, 2 * j + WIDTH, 2 * left - WIDTH)
             store(target, 0, j, left, pair_neighbours(start, rest))
-    return room[:rows, :width]
+    return buffer[:rows, :width]
 
 
 @_if_reduced
-def paired_down(matrix: Floats, room: Pairs) -> Pairs:
+def paired_down(matrix: Floats, buffer: Pairs) -> Pairs:
     """A right operand; or, once transposed, a left one."""
     rows, width = matrix.shape
     for row in range(0, rows, 2):
         upper, lower = _adjacent(matrix, row), _adjacent(matrix, min(row + 1, rows - 1))
-        target, share = _adjacent(room, row // 2), np.float32(row + 1 < rows)
+        target, share = _adjacent(buffer, row // 2), np.float32(row + 1 < rows)
         for j in range(0, width, WIDTH):
             left = width - j
             pairs = pair_lanes(load(upper, 0, j, left), share * load(lower, 0, j, left))
             store(target, 0, j, left, pairs)
-    return room[: (rows + 1) // 2, :width]
+    return buffer[: (rows + 1) // 2, :width]
 
 
 @helper
@@ -217,6 +266,9 @@ def multiply(
         while column + LANES <= width:
             _narrow(a, b, c, row, column, accumulate)
             column += LANES
+        while column + 4 <= width:
+            _four(a, b, c, row, column, accumulate)
+            column += 4
         while column < width:
             _single(a, b, c, row, column, accumulate)
             column += 1

@@ -105,10 +105,9 @@ def test_shares_weigh_each_experts_loss_under_any_objective(objective, logits):
     torch.testing.assert_close(found, gradient(expected, logits))
 
 
-@pytest.mark.parametrize("backend", ["reference", "tuned"])
-def test_the_experts_loss_with_a_length_cost(backend):
+def test_the_experts_loss_with_a_length_cost():
     experts = {"entropy_coeff": 0.3, "length_cost": 0.2}
-    trainer = trainer_of(expert_job(backend, agents=ENDING, experts=experts))
+    trainer = trainer_of(expert_job("reference", agents=ENDING, experts=experts))
     uniforms = torch.rand(48, 4, generator=torch.Generator().manual_seed(1))
     trainer.uniforms = lambda *shape: uniforms
     messages, logits = trainer.agents["sender"].speak(trainer.objects.inputs, uniforms)

@@ -11,10 +11,11 @@ from hypothesis import strategies as st
 
 from ray_imitation.game.agents import Receiver, Sender, Shape
 from ray_imitation.kernels.adam import LeanAdam
+from ray_imitation.kernels.manual import ManualAdam
 from ray_imitation.kernels.product import multiply
 from ray_imitation.kernels.tuned import TunedReceiver, TunedSender
 from ray_imitation.kernels.vectors import HAS_BFLOAT16
-from tests.support.trials import DEVICES, expert_job, imitation_job, needs_gpu, trainer_of
+from tests.support.trials import expert_job, imitation_job, needs_gpu, trainer_of
 
 needs_bfloat16 = pytest.mark.skipif(not HAS_BFLOAT16, reason="the processor has no AVX-512 BF16")
 PAPER = Shape(6, 10, 10, 10, 128, 128, layer_norm=True)
@@ -106,6 +107,36 @@ def test_a_speaking_sender(shape, rows, gain, samples):
     assert_agree(tuned, logits, reference, expected)
 
 
+@given(shapes, row_counts, st.sampled_from([0.5, 1, 5]), st.booleans())
+@example(PAPER, 195, 1, False)
+def test_a_gumbel_softmax_sender(shape, rows, temperature, straight_through):
+    reference, tuned = pair(Sender, TunedSender, shape)
+    objects = torch.randn(rows, shape.input_size)  # as feature vectors are
+    noise = -(-torch.rand(rows, shape.message_length, shape.vocab_size).log()).log()
+    expected = reference.relax(objects.double(), noise.double(), temperature, straight_through)
+    with torch.no_grad():
+        assert_near(tuned.relax(objects, noise, temperature, straight_through), expected)
+    messages = tuned.relax(objects, noise, temperature, straight_through)
+    assert_agree(tuned, messages, reference, expected)
+
+
+@given(shapes, row_counts, gains)
+@example(PAPER, 195, 1)
+def test_a_receiver_of_vectors_that_need_not_sum_to_one(shape, rows, gain):
+    reference, tuned = pair(Receiver, TunedReceiver, shape, gain)
+    ours = (torch.rand(rows, shape.message_length, shape.vocab_size) / 3).requires_grad_()
+    theirs = ours.detach().double().requires_grad_()
+    assert_agree(tuned, tuned(ours), reference, reference(theirs))
+    assert_near(ours.grad, theirs.grad, "messages")
+
+
+@pytest.mark.parametrize("length", [1, 4])
+def test_a_receiver_reads_a_message_of_another_length(length):
+    reference, tuned = pair(Receiver, TunedReceiver, Shape(2, 4, 5, 3, 16, 8, True))
+    messages = torch.randint(5, (30, length))
+    assert_agree(tuned, tuned(messages), reference, reference(messages))
+
+
 @needs_bfloat16
 @given(shapes.filter(lambda shape: shape.hidden_size % 2 == 0), row_counts, st.booleans())
 @example(PAPER, 195, True)
@@ -167,55 +198,17 @@ def test_the_product_equals_numpys(rows, depth, columns, accumulate):
     np.testing.assert_allclose(c, expected, atol=1e-4)
 
 
-ODD = {"hidden_size": 21, "embedding_size": 7, "vocab_size": 7, "message_length": 5}
-PLAIN = ODD | {"sender_layer_norm": False, "receiver_layer_norm": False}
-STUDIES = [None] + [
-    {"role": role, "objective": objective}
-    for role in ("sender", "receiver")
-    for objective in ("supervised", {"use": "reinforce", "entropy_coeff": 0.1}, "expected_reward")
-]
-
-
-def job_for(study, backend, **sections):
-    if study is None:
-        return expert_job(backend, **sections)
-    return imitation_job(study, 3, backend, **sections)
-
-
-@pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("agents", [ODD, PLAIN])
-@pytest.mark.parametrize("study", STUDIES)
-def test_a_trials_loss_and_every_gradient_agree(study, agents, device):
-    reference = trainer_of(job_for(study, "reference", agents=agents), "cpu")
-    tuned = trainer_of(job_for(study, "auto", agents=agents), device)
-    assert tuned.backend.name == "tuned"
-    source = torch.Generator().set_state(reference.generator.get_state())
-    tuned.uniforms = lambda *shape: torch.rand(shape, generator=source).to(device)
-    for rows in (slice(0, 31), slice(31, 32)):  # the second has a baseline, and one row
-        losses = [training.loss(rows) for training in (tuned, reference)]
-        assert_near(*losses, "loss")
-        for loss in losses:
-            loss.backward()
-        assert_same_gradients(tuned.agents, reference.agents)
-
-
-@pytest.mark.parametrize("backend", ["tuned", "reference"])
-@pytest.mark.parametrize("study", STUDIES)
-def test_no_step_waits_for_the_device(study, backend):
-    # A meta tensor has no values, so reading one, or mixing in a host tensor, raises.
-    training = trainer_of(job_for(study, backend, training={"shuffle": True}), "meta")
-    assert training.train_epoch().device.type == "meta"
-
-
-def test_the_lean_adam_steps_as_pytorchs_does():
+@pytest.mark.parametrize("adam", [LeanAdam, ManualAdam])
+def test_our_adam_steps_as_pytorchs_does(adam):
     torch.manual_seed(0)
     ours = [torch.randn(shape, requires_grad=True) for shape in ((3, 37), (5,))]
     theirs = [weight.detach().double().requires_grad_() for weight in ours]
-    pairs = ((ours, LeanAdam(ours, 0.05)), (theirs, torch.optim.Adam(theirs, 0.05)))
+    pairs = ((ours, adam(ours, 0.05)), (theirs, torch.optim.Adam(theirs, 0.05)))
     for _ in range(20):
         for weights, optimizer in pairs:
-            optimizer.zero_grad()
-            sum(weight.sin().sum() for weight in weights).backward()
+            for weight in weights:
+                weight.grad = torch.zeros_like(weight) if weight.grad is None else weight.grad
+                weight.grad.copy_(weight.detach().cos())
             optimizer.step()
     torch.testing.assert_close(ours, [weight.float() for weight in theirs])
 
@@ -235,7 +228,7 @@ def test_the_lean_adam_steps_as_pytorchs_does():
 )
 def test_a_checkpoint_goes_on_under_another_back_end_or_device(backends, devices):
     first, second = (
-        trainer_of(job_for(STUDIES[1], backend), device)
+        trainer_of(imitation_job({"objective": "supervised"}, 3, backend), device)
         for backend, device in zip(backends, devices, strict=True)
     )
     first.advance()

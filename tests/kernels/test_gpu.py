@@ -9,7 +9,7 @@ import torch
 from ray_imitation.game.agents import embed
 from ray_imitation.spec.grid import load_sweep
 from tests.execution.test_worker import finish_together
-from tests.kernels.test_backends import STUDIES, job_for
+from tests.kernels.test_trials import STUDIES, job_for
 from tests.support.observations import records
 from tests.support.trials import finish, needs_gpu, trainer_of
 

@@ -10,7 +10,7 @@ from ray_imitation.execution.protocol import Job
 from ray_imitation.game.python_state import PythonState
 from ray_imitation.game.training import Backend
 from ray_imitation.kernels.adam import LeanAdam
-from ray_imitation.kernels.graphs import ReplayedPasses, record_on_gpu
+from ray_imitation.kernels.graphs import GraphRunner, record_on_gpu
 from ray_imitation.planning.rows import population_rows
 from ray_imitation.spec.components import AGENT, bind
 from ray_imitation.spec.kinds import KINDS
@@ -59,7 +59,7 @@ def trained(job, device, record=None):
     backend = Backend("tuned", torch.device(device), factory, LeanAdam)
     trainer = pkgutil.resolve_name(KINDS[job.spec.stage].trainer)(job, backend)
     if record:
-        trainer.passes = ReplayedPasses(trainer, PythonState(job.code, trainer.agents), record)
+        trainer.passes = GraphRunner(trainer, PythonState(job.code, trainer.agents), record)
     while not trainer.finished:
         trainer.advance()
     return trainer
