@@ -1,4 +1,4 @@
-"""The world of digits.yaml: scikit-learn's 1,797 images of handwritten digits, 8 × 8 pixels each."""
+"""The world of digits.yaml: scikit-learn's 1,797 handwritten digits, of 8 × 8 pixels each."""
 
 import numpy as np
 from sklearn.datasets import load_digits

@@ -14,7 +14,7 @@ def command(repeats: int, device: str, as_json: bool) -> None:
     """Time the tuned path against the reference and the bare matrix products."""
     import pandas as pd
 
-    from ray_imitation.execution.benchmark import benchmark
+    from ray_imitation.execution.benchmark import SIZES, benchmark
     from ray_imitation.execution.capacity import try_card
     from ray_imitation.execution.options import TRIALS_PER_GPU
 
@@ -26,10 +26,11 @@ def command(repeats: int, device: str, as_json: bool) -> None:
             "are slow and the tuned path looks better than it is."
         )
     document = benchmark(repeats, device, lambda case: notice(f"Timing {case}..."))
+    sizes = (document["cases"], document["quick_cases"], document["tiny_cases"])
     cases = [
-        (size, name, case)
-        for size, key in (("paper", "cases"), ("quick", "quick_cases"))
-        for name, case in document[key].items()
+        (size, name, dict(case))
+        for size, own in zip(SIZES, sizes, strict=True)
+        for name, case in own.items()
     ]
     notice(*{f"No CUDA graphs: {case['fallback']}." for *_, case in cases if case["fallback"]})
     ratios = {"reference/tuned": "speedup", "tuned/matmul": "over_matmul"}
@@ -46,7 +47,7 @@ def command(repeats: int, device: str, as_json: bool) -> None:
         | {heading: f"{case[key]:.2f}" for heading, key in ratios.items()}
         for size, name, case in cases
     ]
-    title = "Seconds for an epoch (a training pass and an evaluation) on one thread"
-    print_table(pd.DataFrame(rows), title, digits=4)
+    title = "Seconds on one thread for an epoch and its evaluation; in the tiny world, for a step"
+    print_table(pd.DataFrame(rows), title, digits=5)
     blas = "; ".join(f"{library}: {kernel}" for library, kernel in document["blas"].items())
     click.echo(f"Processor: {document['processor']}\nBLAS, of which the faster counts: {blas}")

@@ -1,9 +1,9 @@
 """In the driver: times an epoch on the reference, on the tuned path, and as bare products."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 import torch
@@ -23,54 +23,100 @@ from ray_imitation.spec.limits import EPOCHS
 from ray_imitation.spec.trials import ExpertSpec, ImitationSpec, seeded_integers
 
 K = 3
+# The world of Li and Bowling (2019), in which an epoch is one step.
+TINY = {
+    "world": {"attributes": 2, "values": 7, "train_size": 32},
+    "agents": {"vocab_size": 8, "message_length": 2, "hidden_size": 100, "embedding_size": 100},
+}
+SIZES = {"paper": {"extends": "paper"}, "quick": {"extends": "quick"}, "tiny": TINY}
+_EXPERTS: dict[str, dict[str, str]] = {
+    "expert": {},
+    "discrimination": {"game": "discrimination"},
+    "gumbel_softmax": {"channel": "gumbel_softmax"},
+}
+_IMITATORS: dict[str, dict[str, str | bool]] = {
+    "sender": {"role": "sender"},
+    "receiver": {"role": "receiver"},
+    "free_running": {"role": "sender", "teacher_forcing": False},
+}
 _LEAST_SECONDS = 0.3  # of one timing: a small world's epoch is repeated
 
 Case = ExpertSpec | ImitationSpec
 Product = tuple[int, int, int, str]  # rows, depth, columns, and which operand is transposed
 
 
-def benchmark(repeats: int, device: str, on_case: Callable[[str], None]) -> dict[str, Any]:
+class Timing(TypedDict):
+    reference_seconds: float
+    tuned_seconds: float
+    matmul_seconds: float
+    speedup: float
+    over_matmul: float
+    training_only: dict[str, float]
+    fastest_blas: str
+    fallback: str | None  # why a GPU replayed no graphs
+    reduced_seconds: NotRequired[float]
+    reduced_speedup: NotRequired[float]
+    together_seconds: NotRequired[float]
+    together_speedup: NotRequired[float]
+
+
+class Benchmark(TypedDict):
+    processor: str
+    device: str
+    repeats: int
+    cases: dict[str, Timing]  # at the paper's size
+    quick_cases: dict[str, Timing]
+    tiny_cases: dict[str, Timing]
+    blas: dict[str, str]
+
+
+def benchmark(repeats: int, device: str, on_case: Callable[[str], None]) -> Benchmark:
     prepare_process(threads=1)
-    document: dict[str, Any] = {"processor": processor(), "device": device, "repeats": repeats}
+    sizes: dict[str, dict[str, Timing]] = {size: {} for size in SIZES}
     with threadpool_limits(1):
-        for key, sweep in (("cases", "paper"), ("quick_cases", "quick")):
-            document[key] = {}
+        for size, sweep in SIZES.items():
+            # A tiny world is trained for thousands of steps between two evaluations.
+            parts = ("training",) if size == "tiny" else ("training", "evaluation")
             for name, spec in _cases(sweep):
-                on_case(f"{sweep} {name}")
-                reduced = device == "cpu" and can_reduce(spec)
-                document[key][name] = case = _time_case(spec, repeats, device, reduced)
+                on_case(f"{size} {name}")
+                sizes[size][name] = case = _time_case(spec, repeats, device, parts)
                 if device == "cuda":
-                    seconds = _time_together(spec, repeats, has_gpu=True)
-                    speedup = case["reference_seconds"] / seconds
-                    case |= {"together_seconds": seconds, "together_speedup": speedup}
-    return document | {"blas": _blas_kernels()}
+                    case["together_seconds"] = seconds = _time_together(spec, repeats, True)
+                    case["together_speedup"] = case["reference_seconds"] / seconds
+    return Benchmark(
+        processor=processor(),
+        device=device,
+        repeats=repeats,
+        cases=sizes["paper"],
+        quick_cases=sizes["quick"],
+        tiny_cases=sizes["tiny"],
+        blas=_blas_kernels(),
+    )
 
 
-def _cases(name: str) -> Iterator[tuple[str, Case]]:
-    study = {
-        "role": ["sender", "receiver"],
-        "objective": {"use": "reinforce", "entropy_coeff": 0.1},
-    }
+def _cases(settings: Mapping[str, object]) -> Iterator[tuple[str, Case]]:
     # An imitator's topsim is followed at few epochs, so it is no part of a typical one.
-    sweep = load_sweep({"extends": name, "studies": {"bench": study | {"topsim_sample": 0}}})
-    expert_set = sweep.expert_sets[0]
-    yield "expert", expert_set.expert_specs()[0]
-    for cell in sweep.studies[-1].cells(expert_set):
-        yield cell.role, cell.specs([str(at) for at in range(K)], generation=1)[0]
+    study = {"objective": {"use": "reinforce", "entropy_coeff": 0.1}, "topsim_sample": 0}
+    for name, changes in _EXPERTS.items():
+        yield name, load_sweep({**settings, **changes}).expert_sets[0].expert_specs()[0]
+    for name, changes in _IMITATORS.items():
+        sweep = load_sweep({**settings, "studies": {"bench": {**study, **changes}}})
+        (cell,) = sweep.studies[-1].cells(sweep.expert_sets[0])
+        yield name, cell.specs([str(at) for at in range(K)], generation=1)[0]
 
 
-def _time_case(spec: Case, repeats: int, device: str, reduced: bool = False) -> dict[str, Any]:
+def _time_case(spec: Case, repeats: int, device: str, parts: Sequence[str]) -> Timing:
     tasks: dict[tuple[str, str], Callable[[], object]] = {}
     forms = {"reference": spec, "tuned": spec}
-    if reduced:
+    if device == "cpu" and can_reduce(spec):
         training = spec.training.model_copy(update={"precision": "reduced"})
         forms["reduced"] = spec.model_copy(update={"training": training})
     for form, own in forms.items():
         trainer = start_trainer(Job(own, _languages(spec)), form, device)
-        tasks[form, "training"] = partial(_train, trainer)
-        tasks[form, "evaluation"] = trainer.evaluate
+        calls = {"training": partial(_train, trainer), "evaluation": trainer.evaluate}
+        tasks |= {(form, part): calls[part] for part in parts}
     for library in ("numpy", "torch") if device == "cpu" else ("torch",):
-        for part in ("training", "evaluation"):
+        for part in parts:
             tasks[library, part] = _multiplier(_products(spec, part), library, device)
     best = dict.fromkeys(tasks, float("inf"))
     for task in [*tasks.values()] * (PLAIN_USES + 1 if device == "cuda" else 1):
@@ -79,18 +125,23 @@ def _time_case(spec: Case, repeats: int, device: str, reduced: bool = False) -> 
     for _ in range(repeats):
         for key, task in tasks.items():
             best[key] = min(best[key], _seconds(task))
-    totals = {who: best[who, "training"] + best[who, "evaluation"] for who, _ in best}
+    totals = {who: sum(best[who, part] for part in parts) for who, _ in best}
     blas = min(totals.keys() - forms.keys(), key=totals.__getitem__)
     names = {form: form for form in forms} | {"matmul": blas}
-    return {
-        **{f"{name}_seconds": totals[who] for name, who in names.items()},
-        "speedup": totals["reference"] / totals["tuned"],
-        **({"reduced_speedup": totals["reference"] / totals["reduced"]} if reduced else {}),
-        "over_matmul": totals["tuned"] / totals[blas],
-        "training_only": {f"{name}_seconds": best[who, "training"] for name, who in names.items()},
-        "fastest_blas": blas,
-        "fallback": trainer.passes.fallback,
-    }
+    timing = Timing(
+        reference_seconds=totals["reference"],
+        tuned_seconds=totals["tuned"],
+        matmul_seconds=totals[blas],
+        speedup=totals["reference"] / totals["tuned"],
+        over_matmul=totals["tuned"] / totals[blas],
+        training_only={f"{name}_seconds": best[who, "training"] for name, who in names.items()},
+        fastest_blas=blas,
+        fallback=trainer.runner.fallback,
+    )
+    if "reduced" in forms:
+        timing["reduced_seconds"] = totals["reduced"]
+        timing["reduced_speedup"] = totals["reference"] / totals["reduced"]
+    return timing
 
 
 def _time_together(spec: Case, repeats: int, has_gpu: bool) -> float:
@@ -134,7 +185,7 @@ def _products(spec: Case, part: str) -> list[Product]:
     if isinstance(spec, ExpertSpec):
         agent, passes = spec.sender, {"sender": 1, "receiver": 1}
     else:
-        is_free = part == "evaluation" and spec.role == "sender"
+        is_free = spec.role == "sender" and (part == "evaluation" or not spec.teacher_forcing)
         agent, passes = spec.agent, {spec.role: 1 if is_free else K}
     size, steps, batch = agent.hidden_size, agent.message_length, spec.training.batch_size
     features = spec.world.attributes * spec.world.values

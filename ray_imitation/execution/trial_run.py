@@ -90,7 +90,7 @@ class TrialRun:
                     "A plug-in keeps state in Python, which a checkpoint cannot hold. If its "
                     "trials are interrupted, they start again from epoch 0."
                 )
-        if reason := trainer.passes.fallback:
+        if reason := trainer.runner.fallback:
             self.notice = f"Some trials run without CUDA graphs, and so more slowly: {reason}."
         epochs, self._epoch_sent = trainer.epoch - self._epoch_sent, trainer.epoch
         seconds, self._unreported_seconds = self._unreported_seconds, 0.0
@@ -130,7 +130,7 @@ class TrialRun:
             resumed_at=self._resumed_at,
             backend=self.trainer.backend.name,
             precision=self.job.spec.training.precision,
-            fallback=self.trainer.passes.fallback,
+            fallback=self.trainer.runner.fallback,
             device=torch.cuda.get_device_name() if on_gpu else "cpu",
             assigned_gpu=os.environ.get("CUDA_VISIBLE_DEVICES") if self._has_gpu else None,
             threads=torch.get_num_threads(),

@@ -74,7 +74,7 @@ class Trainer(ABC):
         # Meta tensors, which tests use to show that a step never reads a value, have no generator.
         self.generator = torch.Generator("cpu" if self.device.type == "meta" else self.device)
         self.generator.manual_seed(_seed(stream, *spec.agents, "samples", spec.seed))
-        self.passes = StepRunner(self.generator, self.device)
+        self.runner = StepRunner(self.generator, self.device)
         self._open_loss: Tensor | None = None  # of an epoch that has begun and not ended
 
     def build_agents(self) -> None:
@@ -106,7 +106,7 @@ class Trainer(ABC):
     @property
     def evaluator(self) -> Evaluator:
         ends = self.spec.first_agent.end_symbol
-        return Evaluator(self.world, self.game, self.objects, ends, self.passes.run)
+        return Evaluator(self.world, self.game, self.objects, ends, self.runner.run)
 
     @property
     def finished(self) -> bool:
@@ -180,7 +180,7 @@ class Trainer(ABC):
         def work(*rows: Tensor) -> Tensor:
             return self.train_batches(loss, learners, self._batches(*rows))
 
-        return self.passes.run(key, work, *(() if among is None else (among,)))
+        return self.runner.run(key, work, *(() if among is None else (among,)))
 
     def train_batches(
         self, loss: Callable[[Batched], Tensor], learners: Sequence[str], batches: Sequence[Batched]
@@ -205,7 +205,7 @@ class Trainer(ABC):
         return self.game.loss(outputs, self.objects, rows, self.uniforms).mean()
 
     def uniforms(self, *shape: int) -> Tensor:
-        return self.passes.uniforms(shape)
+        return self.runner.uniforms(shape)
 
     def running_mean(self, name: str, value: Tensor) -> Tensor:
         """Return the mean of the earlier values under this name (0 at first), then add this one."""

@@ -48,7 +48,7 @@ def start_trainer(inputs: TrialInputs, backend_name: str = "auto", device: str =
     trainer: Trainer = make_trainer(inputs, backend)
     if backend.name == "tuned" and device == "cuda":
         python = PythonState(inputs.code, trainer.agents, vars(trainer).values())
-        trainer.passes = GraphRunner(trainer, python, record_on_gpu)
+        trainer.runner = GraphRunner(trainer, python, record_on_gpu)
     return trainer
 
 

@@ -21,7 +21,7 @@ from ray_imitation.game.python_state import PythonState
 from ray_imitation.game.training import StepRunner, Trainer, shared_generators
 
 PLAIN_USES = 2  # of a pass before it is recorded: libraries set up, and baselines appear
-_MOST_GRAPHS = 128
+MOST_GRAPHS = 256  # enough for every pair of 12 members; further passes run plainly
 
 # Records some work, given the trial's other recordings. Returns its own, and the work's result.
 Record = Callable[[Callable[[], Tensor], Sequence[Any]], tuple[Any, Tensor]]
@@ -94,14 +94,15 @@ class GraphRunner(StepRunner):
         if key is None or self.fallback:
             return work(*inputs)
         parts = self._parts()
-        is_stale = any(parts.get(name) is not then for name, then in self._recorded_parts.items())
-        if is_stale or len(self._graphs) > _MOST_GRAPHS:
+        if any(parts.get(name) is not then for name, then in self._recorded_parts.items()):
             self._forget()
         key = (key, *(each.shape for each in inputs))
         if key in self._graphs:
             return self._replay(self._graphs[key], inputs)
         self._uses[key] += 1
-        return work(*inputs) if self._uses[key] <= PLAIN_USES else self._learn(key, work, inputs)
+        if self._uses[key] <= PLAIN_USES or len(self._graphs) >= MOST_GRAPHS:
+            return work(*inputs)
+        return self._record_and_check(key, work, inputs)
 
     def uniforms(self, shape: tuple[int, ...]) -> Tensor:
         if self._buffers is not None:
@@ -111,10 +112,10 @@ class GraphRunner(StepRunner):
             self._drawn.append(torch.zeros_like(drawn))
         return drawn
 
-    def _learn(
+    def _record_and_check(
         self, key: Hashable, work: Callable[..., Tensor], inputs: Sequence[Tensor]
     ) -> Tensor:
-        """Make the pass plainly. Then try a graph, and leave all as that one pass left it."""
+        """Runs the pass once. Then tries a graph, and restores the state after that one pass."""
         before, hidden_state, names = _Snapshot(self._trainer), self._hidden_state(), self._parts()
         uniforms: list[Tensor] = []
         self._drawn = uniforms
@@ -165,7 +166,7 @@ class GraphRunner(StepRunner):
         return graph.result.clone()  # the next replay, of any of the trial's graphs, overwrites it
 
     def _parts(self) -> dict[str, object]:
-        """What a trainer may replace. A graph would go on using the old one's memory."""
+        """A plug-in agent is replaced by a new module, whose memory the graphs do not know."""
         baselines = {f"baseline/{name}": each for name, each in self._trainer.baselines.items()}
         return {**self._trainer.agents, **baselines}
 
@@ -175,6 +176,6 @@ class GraphRunner(StepRunner):
         return shared, python and (python, random.getstate(), repr(np.random.get_state()))
 
     def _forget(self) -> None:
-        """All at once, since they share their memory."""
+        """Drops all graphs, since dropping one frees the cuBLAS workspace of the others."""
         self._graphs, self._recorded_parts = {}, {}
         self._uses.clear()

@@ -12,7 +12,8 @@ from tests.support.trials import trainer_of
 
 pytestmark = pytest.mark.sweep
 
-CASES = dict(benchmark._cases("paper"))
+CASES = dict(benchmark._cases({"extends": "paper"}))
+SENDER = dict(benchmark._cases({"extends": "smoke"}))["sender"]
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -34,7 +35,8 @@ def test_a_case_adds_the_fastest_times_of_each_form_and_compares_them(monkeypatc
     # Training and evaluation on the reference, tuned, NumPy and PyTorch; then all again.
     clock = iter([9, 4, 2, 1, 1, 1, 0.75, 0.5, 8, 5, 3, 0.5, 1, 0.5, 1, 1])
     monkeypatch.setattr(benchmark, "_seconds", lambda task: next(clock))
-    case = benchmark._time_case(dict(benchmark._cases("smoke"))["sender"], 2, "cpu")
+    monkeypatch.setattr(benchmark, "can_reduce", lambda spec: False)
+    case = benchmark._time_case(SENDER, 2, "cpu", ("training", "evaluation"))
     seconds = [case[f"{form}_seconds"] for form in ("reference", "tuned", "matmul")]
     assert seconds == [12, 2.5, 1.25]
     assert (case["speedup"], case["over_matmul"], case["fastest_blas"]) == (4.8, 2, "torch")
@@ -45,4 +47,4 @@ def test_trials_that_train_together_share_the_time(monkeypatch):
     # Each reading of the clock takes a second, in which each of eight trials does one epoch.
     monkeypatch.setattr(benchmark, "time", SimpleNamespace(perf_counter=itertools.count().__next__))
     monkeypatch.setattr(benchmark, "_LEAST_SECONDS", 0)
-    assert benchmark._time_together(dict(benchmark._cases("smoke"))["sender"], 1, False) == 1 / 8
+    assert benchmark._time_together(SENDER, 1, False) == 1 / 8

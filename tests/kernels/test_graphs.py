@@ -9,6 +9,7 @@ import torch
 from ray_imitation.execution.protocol import Job
 from ray_imitation.game.python_state import PythonState
 from ray_imitation.game.training import Backend
+from ray_imitation.kernels import graphs
 from ray_imitation.kernels.adam import LeanAdam
 from ray_imitation.kernels.graphs import GraphRunner, record_on_gpu
 from ray_imitation.planning.rows import population_rows
@@ -21,10 +22,12 @@ from tests.support.trials import DEVICES, expert_job, imitation_job, smoke_with
 pytestmark = pytest.mark.sweep
 
 SHORT = {"epochs": 6, "evaluate_every": 1}
+NOISY = {"use": "reinforce", "noise": 0.1}
+RELAXED = {"use": "gumbel_softmax", "straight_through": True, "noise": 0.1}
 ENDING = {"agents": {"end_symbol": True}}
 
 
-def population_job():
+def population_job(**changes):
     imitate = {"objective": "reinforce", "epochs": 4}
     schedule = {
         "size": 2,
@@ -34,7 +37,7 @@ def population_job():
         "warm_up": 4,
         "play": 4,
     }
-    sweep = smoke_with(populations={"own": schedule | {"seeds": 1}})
+    sweep = smoke_with(populations={"own": schedule | {"seeds": 1} | changes})
     return Job(next(iter(population_rows(sweep))).spec, code=sweep.code)
 
 
@@ -45,6 +48,9 @@ JOBS = {
     "lstm receiver": lambda: imitation_job(SHORT | {"role": "receiver", "agents": {"use": "lstm"}}),
     "plug-in": lambda: imitation_job(SHORT | {"objective": "troubles:paced"}),
     "population": population_job,
+    "discrimination": lambda: expert_job(experts=SHORT, game="discrimination", channel=NOISY),
+    "Gumbel-softmax": lambda: expert_job(experts=SHORT, channel=RELAXED, **ENDING),
+    "free-running": lambda: imitation_job(SHORT | {"teacher_forcing": False}),
 }
 
 
@@ -59,7 +65,7 @@ def trained(job, device, record=None):
     backend = Backend("tuned", torch.device(device), factory, LeanAdam)
     trainer = pkgutil.resolve_name(KINDS[job.spec.stage].trainer)(job, backend)
     if record:
-        trainer.passes = GraphRunner(trainer, PythonState(job.code, trainer.agents), record)
+        trainer.runner = GraphRunner(trainer, PythonState(job.code, trainer.agents), record)
     while not trainer.finished:
         trainer.advance()
     return trainer
@@ -85,7 +91,7 @@ def test_a_replayed_trial_ends_exactly_as_a_plain_one(kind, device):
         return recordings[-1]
 
     replayed = trained(JOBS[kind](), device, record)
-    assert replayed.passes.fallback is None
+    assert replayed.runner.fallback is None
     assert len(recordings) >= 2  # of training, and of evaluation
     if device == "cpu":
         assert max(recording.replays for recording, _ in recordings) > 2  # which are the check's
@@ -100,7 +106,7 @@ def test_a_replayed_trial_ends_exactly_as_a_plain_one(kind, device):
 def test_a_plug_in_that_cannot_be_replayed_trains_plainly(objective, reason, device):
     study = SHORT | {"objective": f"troubles:{objective}", "epochs": 8}
     ours = trained(imitation_job(study), device, recorder(device))
-    assert reason in ours.passes.fallback
+    assert reason in ours.runner.fallback
     assert_same(ours, trained(imitation_job(study), device))
 
 
@@ -112,5 +118,28 @@ def test_a_replay_that_differs_is_never_used():
         return recording, result
 
     ours = trained(JOBS["expert"](), "cpu", record_wrongly)
-    assert ours.passes.fallback == "a replay differed from the plain pass"
+    assert ours.runner.fallback == "a replay differed from the plain pass"
     assert_same(ours, trained(JOBS["expert"](), "cpu"))
+
+
+def count_recordings(job):
+    recordings = []
+
+    def record(work, others):
+        recordings.append(len(others))
+        return record_on_cpu(work, others)
+
+    ours = trained(job, "cpu", record)
+    assert ours.runner.fallback is None
+    assert_same(ours, trained(job, "cpu"))
+    return recordings
+
+
+def test_replacing_members_drops_no_graph():
+    earlier_graphs = count_recordings(population_job(rounds=4))
+    assert earlier_graphs == list(range(len(earlier_graphs)))
+
+
+def test_recording_stops_at_the_limit(monkeypatch):
+    monkeypatch.setattr(graphs, "MOST_GRAPHS", 2)
+    assert count_recordings(population_job()) == [0, 1]

@@ -88,7 +88,7 @@ def frozen_run(job, device="cpu"):
     trainer, found = trainer_of(job, device), []
     source = torch.Generator().manual_seed(0)
     trainer.uniforms = lambda *shape: torch.rand(shape, generator=source).to(device)
-    trainer.passes.fallback = "these steps keep a list"
+    trainer.runner.fallback = "these steps keep a list"
     for name, optimizer in trainer.optimizers.items():
         weights = list(trainer.agents[name].parameters())
         optimizer.step = lambda own=weights: found.extend(each.grad.clone() for each in own)

@@ -7,8 +7,8 @@ import re
 import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
-from ray_imitation.comparison.scores import ScoreOptions, read_scores
 
+from ray_imitation.comparison.scores import ScoreOptions, read_scores
 from ray_imitation.tabular.writing import escape_latex, to_markdown, write_csv, write_table
 
 FORMULAS = ["=1+1", "+A1", "-A1", "@SUM(A1)", " =1", "\t=1", "a;=1", "a\t=1"]
