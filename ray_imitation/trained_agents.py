@@ -18,10 +18,10 @@ from ray_imitation.game.world import Encoding
 from ray_imitation.spec.plugin_code import PluginCode
 from ray_imitation.spec.reading import Document, SweepSource
 from ray_imitation.spec.trials import Component, ImportSpec, PopulationSpec, Role, TrialSpec
+from ray_imitation.store.catalog import find_plan
 from ray_imitation.store.folder import Store
 from ray_imitation.store.origin import Origin
 from ray_imitation.store.plan import Plan, teacher_record
-from ray_imitation.store.plans import find_plan
 from ray_imitation.store.records import WEIGHTS, Record
 
 Integers = NDArray[np.int64]

@@ -18,8 +18,8 @@ from ray_imitation.spec.questions import ContrastSection, PlotSection
 from ray_imitation.spec.reading import SweepSource
 from ray_imitation.spec.sections import validated
 from ray_imitation.spec.trials import Scalar
+from ray_imitation.store.catalog import load_plan
 from ray_imitation.store.folder import Store
-from ray_imitation.store.plans import load_plan
 from ray_imitation.store.status import status_of
 
 if TYPE_CHECKING:

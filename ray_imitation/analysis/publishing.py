@@ -9,7 +9,7 @@ from ray_imitation.analysis.claims import decide_claims
 from ray_imitation.analysis.claims.caveats import caveats, remarks
 from ray_imitation.analysis.figures import FIGURES
 from ray_imitation.analysis.questions.contrasts import contrasts_table, sweep_contrasts
-from ray_imitation.analysis.questions.plots import sweep_plots
+from ray_imitation.analysis.questions.plots import contrasts_figure, sweep_plots
 from ray_imitation.analysis.reference_values import aggregate_for_paper
 from ray_imitation.analysis.report.plot import Plot
 from ray_imitation.analysis.report.settings import settings_table
@@ -40,7 +40,8 @@ def assemble(results: Results, settings: Table | None = None) -> Report:
     decisions, warnings = decide_claims(data), caveats(data)
     (contrasts, faults), (plots, plot_faults) = sweep_contrasts(results), sweep_plots(results)
     tables = {"contrasts": contrasts_table(contrasts)} | build_tables(data, decisions)
-    plots |= {name: build(data) for name, build in FIGURES.items() if name not in plots}
+    built_in = {name: build(data) for name, build in FIGURES.items() if name not in plots}
+    plots = {"contrasts": contrasts_figure(contrasts)} | plots | built_in
     chance = chance_levels(results)
     # That the settings are not the paper's bears on its claims, and not on a user's own study.
     on_claims = [caveat for caveat in warnings if "the paper's" in caveat.headline]

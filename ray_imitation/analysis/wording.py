@@ -43,7 +43,7 @@ _FOLDERS = re.compile(rf"""(?<![^\s='"(])(?:~\w*|\.\.|{_FOLDER})(?:{_FOLDER})*/(
 
 def without_folders(text: T) -> T | str:
     """A report names files but not their folders, which may hold a user's or a host's name."""
-    return _FOLDERS.sub("", text) if type(text) is str else text
+    return _FOLDERS.sub("", str(text)) if type(text) is str else text
 
 
 def number(value: float | None, digits: int = 2) -> str:

@@ -37,8 +37,8 @@ def command(
     from ray_imitation.analysis.reference_values import aggregate_for_paper
     from ray_imitation.analysis.results.loading import results_of
     from ray_imitation.analysis.wording import counted
+    from ray_imitation.store.catalog import load_plan
     from ray_imitation.store.folder import Store
-    from ray_imitation.store.plans import load_plan
 
     store = Store(out)
     results = results_of(load_plan(sweep, store, warn=notice), store)

@@ -29,8 +29,8 @@ def command(sweep: str, out: Path, overrides: tuple[str, ...], as_json: bool) ->
 
     Given a file, its present analysis, contrasts and plots apply. Nothing is trained.
     """
+    from ray_imitation.store.catalog import load_plan
     from ray_imitation.store.folder import Store
-    from ray_imitation.store.plans import load_plan
     from ray_imitation.store.status import status_of
 
     store = Store(out)

@@ -14,8 +14,8 @@ MOST_LINES = 20
 @json_option
 def command(sweep: str, out: Path, as_json: bool) -> None:
     """Count done, running, failed and missing trials, with each failure's cause."""
+    from ray_imitation.store.catalog import NotStartedError, load_plan
     from ray_imitation.store.folder import Store
-    from ray_imitation.store.plans import NotStartedError, load_plan
     from ray_imitation.store.status import STALE, left_behind, status_of
 
     store = Store(out)

@@ -103,8 +103,8 @@ def prune_(out: Path, yes: bool, as_json: bool) -> None:
 @json_option
 def export_(sweep: str, dest: Path, out: Path, keep_names: bool, as_json: bool) -> None:
     """Make DEST an anonymous results folder with only SWEEP, for supplementary material."""
+    from ray_imitation.store.catalog import find_plan
     from ray_imitation.store.folder import Store
-    from ray_imitation.store.plans import find_plan
     from ray_imitation.store.status import status_of
     from ray_imitation.store.transfer import export
 

@@ -8,7 +8,6 @@ from pathlib import Path
 import matplotlib
 import numpy as np
 import pandas as pd
-from matplotlib.artist import setp
 from matplotlib.figure import Figure
 
 _PANELS_IN_A_ROW = 4
@@ -51,7 +50,8 @@ def draw_heat_map(
             names = _shortened(values.columns)
             axes.set_xticks(range(len(names)), names)
             if max(map(len, names)) > 3:
-                setp(axes.get_xticklabels(), rotation=45, ha="right", rotation_mode="anchor")
+                for label in axes.get_xticklabels():
+                    label.set(rotation=45, ha="right", rotation_mode="anchor")
             axes.set_yticks(range(len(values)), _shortened(values.index))
             axes.set_xlabel(values.columns.name or "")
             axes.set_title(title, fontsize=10)

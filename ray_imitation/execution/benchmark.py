@@ -28,13 +28,17 @@ TINY = {
     "world": {"attributes": 2, "values": 7, "train_size": 32},
     "agents": {"vocab_size": 8, "message_length": 2, "hidden_size": 100, "embedding_size": 100},
 }
-SIZES = {"paper": {"extends": "paper"}, "quick": {"extends": "quick"}, "tiny": TINY}
-_EXPERTS: dict[str, dict[str, str]] = {
+SIZES: dict[str, Mapping[str, object]] = {
+    "paper": {"extends": "paper"},
+    "quick": {"extends": "quick"},
+    "tiny": TINY,
+}
+_EXPERTS: dict[str, Mapping[str, object]] = {
     "expert": {},
     "discrimination": {"game": "discrimination"},
     "gumbel_softmax": {"channel": "gumbel_softmax"},
 }
-_IMITATORS: dict[str, dict[str, str | bool]] = {
+_IMITATORS: dict[str, Mapping[str, object]] = {
     "sender": {"role": "sender"},
     "receiver": {"role": "receiver"},
     "free_running": {"role": "sender", "teacher_forcing": False},
@@ -113,7 +117,10 @@ def _time_case(spec: Case, repeats: int, device: str, parts: Sequence[str]) -> T
         forms["reduced"] = spec.model_copy(update={"training": training})
     for form, own in forms.items():
         trainer = start_trainer(Job(own, _languages(spec)), form, device)
-        calls = {"training": partial(_train, trainer), "evaluation": trainer.evaluate}
+        calls: dict[str, Callable[[], object]] = {
+            "training": partial(_train, trainer),
+            "evaluation": trainer.evaluate,
+        }
         tasks |= {(form, part): calls[part] for part in parts}
     for library in ("numpy", "torch") if device == "cpu" else ("torch",):
         for part in parts:

@@ -25,7 +25,7 @@ from ray_imitation.execution.protocol import (
 from ray_imitation.planning.cost import duration, trial_seconds
 from ray_imitation.planning.head_starts import HeadStarts
 from ray_imitation.planning.planner import Planner
-from ray_imitation.store.plans import save_plan
+from ray_imitation.store.catalog import save_plan
 from ray_imitation.terminal import Display
 from ray_imitation.tracking.client import Tracker, TrialEnded, TrialProgress
 

@@ -13,6 +13,8 @@ from pydantic import Field
 from ray_imitation.game.objectives import Policy, RunningMean, Uniforms
 
 if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
     from torch import Tensor
 
     from ray_imitation.game.agents import Sender
@@ -20,7 +22,7 @@ if TYPE_CHECKING:
 
 END = 0  # the symbol that ends a message, where messages may differ in length
 
-Symbols = TypeVar("Symbols", "Messages", "Tensor")
+Symbols = TypeVar("Symbols", "Messages", "NDArray[np.int64]", "Tensor")
 Noise = Annotated[float, Field(ge=0, le=1)]
 Temperature = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
@@ -156,9 +158,7 @@ def _products_before(factors: Tensor) -> Tensor:
 
     The gradient of `cumprod` reads values from the device, which a CUDA graph cannot do.
     """
-    import torch
-
-    products = [torch.ones_like(factors[:, 0])]
-    for factor in factors.unbind(1)[:-1]:
-        products.append(products[-1] * factor)
-    return torch.stack(products, 1)
+    products, product = factors.new_ones(factors.shape), factors.new_ones(len(factors))
+    for position, factor in enumerate(factors.unbind(1)[:-1], 1):
+        products[:, position] = product = product * factor
+    return products

@@ -5,6 +5,7 @@ Only tensors' own methods are used, so that a sweep file can be checked without 
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
 
@@ -75,7 +76,7 @@ class Game:
         """The attributes that the Receiver names, if the game has it name any."""
         return None
 
-    def groups(self, count: int) -> list[slice] | list[Rows]:
+    def groups(self, count: int) -> Sequence[slice | Rows]:
         """The parts of a split that are scored together."""
         return [slice(at, at + EVALUATION_ROWS) for at in range(0, count, EVALUATION_ROWS)]
 
@@ -150,7 +151,7 @@ class Discrimination(Game):
         """[messages, objects]."""
         return outputs.flatten(1) @ inputs.T
 
-    def groups(self, count: int) -> list[slice] | list[Rows]:
+    def groups(self, count: int) -> Sequence[slice | Rows]:
         if count <= MOST_COMPARED:
             return [slice(count)]
         size = max(GROUP_SIZE, self.test_candidates)

@@ -61,7 +61,7 @@ def _tables(source: FileSource, expert_set: ExpertSet) -> Iterator[tuple[str, La
     for name, path in (each for pattern in source.path for each in _named_files(Path(pattern))):
         for table in read_languages(path, options):
             if expert_set.end_symbol and source.eos is None and source.pad is None:
-                table = _ended_at_zero(table, expert_set.channel[0])
+                table = _ended_at_zero(table, expert_set.message_shape[0])
             group = table.group.replace("/", "-")
             yield f"{name}-{group}" if group else name, _renamed(table, source.rename)
 
@@ -105,7 +105,7 @@ def _numbered(
     tables: list[LanguageTable], expert_set: ExpertSet, notices: list[str]
 ) -> tuple[list[Language], Labels]:
     world, known = expert_set.world, expert_set.loaded.labels
-    vocab_size, length = expert_set.channel
+    vocab_size, length = expert_set.message_shape
     for table in tables:
         _check_attributes(table, world)
         _check_lengths(table, length, expert_set.end_symbol)

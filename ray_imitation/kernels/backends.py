@@ -56,8 +56,7 @@ def has_manual_gradients(spec: TrialSpec) -> bool:
     """Whether a tuned trial on a CPU takes its steps without autograd."""
     agent, world = spec.first_agent, spec.world
     recurrent = 3 * agent.hidden_size**2 * agent.message_length
-    inputs = world.features or world.attributes * world.values
-    scoring = inputs * spec.game.options.get("candidates", 1)
+    scoring = world.input_size * spec.game.candidates
     work = min(spec.training.batch_size, world.train_size) * (recurrent + 30 * scoring)
     return work <= _MOST_MANUAL_WORK and all(part.use in _MANUAL for part in spec.components)
 

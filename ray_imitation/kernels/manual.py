@@ -47,8 +47,8 @@ class ManualAdam(LeanAdam):
         self._counts += 1
         count = float(self._counts[0])
         rate, scale = self.learning_rate / (1 - BETA1**count), (1 - BETA2**count) ** -0.5
-        for arrays in self._arrays:
-            _adam(*arrays, rate, scale)  # type: ignore[call-arg]
+        for weights, gradients, means, squares in self._arrays:
+            _adam(weights, gradients, means, squares, rate, scale)
 
 
 @kernel

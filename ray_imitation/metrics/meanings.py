@@ -146,7 +146,8 @@ def _check_categories(name: str, labels: list[str], reading: Reading, was_split:
             raise ReadingError(cause, readings, labels.index(word))
     for mark in () if was_split or not words else ";,|+/:_- ":
         rows = [label.split(mark) for label in values]
-        row = labels.index(mark.join(max(rows, key=len)))
+        longest = max(rows, key=len)
+        row = labels.index(mark.join(longest))
         cause = f"'{labels[row]}' in column '{name}' may be one value or several attributes."
         if len(set(map(len, rows))) == 1:
             if sum(1 < len(set(part)) < len(rows) for part in zip(*rows, strict=True)) > 1:
@@ -159,7 +160,7 @@ def _check_categories(name: str, labels: list[str], reading: Reading, was_split:
 
 def _without_one_hots(labels: dict[str, list[str]], named: list[str]) -> dict[str, list[str]]:
     """A block's values are the names of its columns. The `named` columns stay as they are."""
-    names, merged = list(labels), {}
+    names, merged = list(labels), dict[str, list[str]]()
     bits = {label: _BITS.get(label_key(label), 2) for label in set().union(*labels.values())}
     table = np.array([[bits[label] for label in column] for column in labels.values()]).T
     table[:, [_is_named(named, name) for name in names]] = 2

@@ -20,9 +20,9 @@ from ray_imitation.spec import limits, sources
 from ray_imitation.spec.expert_sets import ExpertSet
 from ray_imitation.spec.points import describe
 from ray_imitation.spec.trials import ImportSpec, Labels, Scalar, WorldSpec
+from ray_imitation.store.catalog import load_plan
 from ray_imitation.store.folder import Store
 from ray_imitation.store.plan import teacher_record
-from ray_imitation.store.plans import load_plan
 from ray_imitation.store.records import Files, Provenance, Record, pack, read_record
 
 SHIPPED = Path(__file__).resolve().parents[1] / "shipped"
@@ -136,7 +136,11 @@ def _check_count(experts: int) -> None:
 
 
 def _synthetic(source: sources.SyntheticSource, expert_set: ExpertSet) -> Iterator[Imported]:
-    world, (vocab_size, longest), ends = expert_set.world, expert_set.channel, expert_set.end_symbol
+    world, (vocab_size, longest), ends = (
+        expert_set.world,
+        expert_set.message_shape,
+        expert_set.end_symbol,
+    )
     if source.length and not ends:
         raise InputError("`length` needs agents.end_symbol to be true")
     if max(source.length or [0]) > longest:
@@ -188,11 +192,15 @@ def _from_results(
 def _shipped(source: sources.ShippedSource) -> list[Imported]:
     folders = SHIPPED.glob("expert-*")
     records = [read_record(folder, folder.name.rpartition("-")[2]) for folder in folders]
-    if source.count > len(records):
-        raise InputError(f"`count` is {source.count}, and {len(records)} experts are shipped")
+    seeds = range(source.first_seed, source.first_seed + source.count)
+    if seeds.stop > len(records):
+        raise InputError(
+            f"`first_seed` and `count` ask for the seeds {seeds.start} to {seeds.stop - 1}, and "
+            f"the shipped experts have the seeds 0 to {len(records) - 1}"
+        )
     records.sort(key=lambda record: record.spec.seed or 0)
     ease = pd.read_csv(SHIPPED / "ease.csv", index_col="seed").astype(float)
-    by_seed = {record.spec.seed: record for record in records[: source.count]}
+    by_seed = {seed: records[seed] for seed in seeds}
     return [
         replace(_expert_of(record, f"e{seed:02}"), columns=ease.loc[seed].dropna().to_dict())
         for seed, record in by_seed.items()
@@ -253,7 +261,7 @@ def _misfit(expert: Imported, expert_set: ExpertSet) -> str:
                 )
     if expert.end_symbol != expert_set.end_symbol:
         return f"they need agents.end_symbol to be {str(not expert_set.end_symbol).lower()}"
-    vocab_size, length = expert_set.channel
+    vocab_size, length = expert_set.message_shape
     if (found := language.messages.shape[1]) != length:
         return f"their messages have {found} symbols, and agents.message_length is {length}"
     if (symbols := int(np.max(language.messages)) + 1) > vocab_size:

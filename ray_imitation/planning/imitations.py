@@ -102,8 +102,9 @@ class Imitations:
             names = "+".join(member.name for member in mixture.members)
             for spec in specs:
                 row = self._flattener.flatten(spec, study.name, cell.expert_set, own)
-                further = {"mixture": names, "teacher_forcing": cell.teacher_forcing}
-                if not self._flattener.is_excluded(row, cell.expert_set, **further):
+                if not self._flattener.is_excluded(
+                    row, cell.expert_set, mixture=names, teacher_forcing=cell.teacher_forcing
+                ):
                     yield replace(row, mixture=mixture)
 
 

@@ -43,7 +43,7 @@ def preflight(
 def _try_plug_ins(sweep: Sweep, planned: Planned, store: Store, backend: str) -> list[str]:
     expert_set = sweep.expert_sets[0]
     world = _small(expert_set.world, 200)
-    arrays = (training_objects(world), _babble(world, *expert_set.channel, 0).messages)
+    arrays = (training_objects(world), _babble(world, *expert_set.message_shape, 0).messages)
     for name, measure in sweep.measures.items():
         with _blaming(sweep, f"measures.{name}: '{measure.use}'"):
             float(bind(MEASURE, measure, sweep.code)(*(each.astype(np.int64) for each in arrays)))

@@ -63,7 +63,7 @@ class ExpertSet:
         return self.loaded.file
 
     @property
-    def channel(self) -> tuple[int, int]:
+    def message_shape(self) -> tuple[int, int]:
         return self.point["agents", "vocab_size"], self.point["agents", "message_length"]
 
     @property

@@ -59,9 +59,7 @@ def batch_bytes(spec: TrialSpec) -> int:
     floats = sum(passes.values()) * agent.message_length * (agent.hidden_size + agent.vocab_size)
     # A Receiver's outputs, and the candidates that it scores, outgrow that in a wide world.
     outputs = max(spec.world.input_size, spec.world.attributes * spec.world.values)
-    candidates = spec.game.options.get("candidates")
-    copies = -(-candidates // 5) if isinstance(candidates, int) else 1
-    floats += passes.get("receiver", 0) * outputs * copies
+    floats += passes.get("receiver", 0) * outputs * -(-spec.game.candidates // 5)
     return 20 * floats * min(spec.training.batch_size, spec.world.train_size)
 
 

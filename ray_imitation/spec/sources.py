@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, StringConstraints
+from pydantic import BeforeValidator, NonNegativeInt, StringConstraints
 
 from ray_imitation.spec.sections import Axis, Positive, Section, Seeds, Share, as_list
 
@@ -52,6 +52,7 @@ class SyntheticSource(Section):
 class ShippedSource(Section):
     use: Literal["shipped"]
     count: Positive = 30
+    first_seed: NonNegativeInt = 0
 
 
 Source = FileSource | ResultsSource | SyntheticSource | ShippedSource

@@ -70,6 +70,12 @@ class Component(Frozen):
 class GameSpec(Component):
     chance: float | None = added_later(None)  # as the game gives it; None for reconstruction
 
+    @property
+    def candidates(self) -> int:
+        """How many objects a Receiver scores for each message, for estimates of time and memory."""
+        given = self.options.get("candidates", 5 if self.use == "discrimination" else 1)
+        return given if isinstance(given, int) else 1
+
 
 RECONSTRUCTION = GameSpec(use="reconstruction")
 REINFORCE = Component(use="reinforce")

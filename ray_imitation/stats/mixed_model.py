@@ -164,7 +164,7 @@ def _decorrelated(columns: Floats, z: Floats) -> tuple[Floats, Floats, Floats]:
         spread, basis = np.linalg.eigh(z @ z.T)
         return spread.clip(0), basis.T @ columns, basis.T @ z
     # With many more mixtures than experts, a QR decomposition first makes most of the rows 0.
-    triangle = np.linalg.qr(np.hstack([z, columns]), mode="r")
+    triangle = np.asarray(np.linalg.qr(np.hstack([z, columns]), mode="r"))
     spread, columns, z = _decorrelated(triangle[:, experts:], triangle[:, :experts])
     zeros = (0, n - len(triangle))
     return np.pad(spread, zeros), np.pad(columns, (zeros, (0, 0))), np.pad(z, (zeros, (0, 0)))

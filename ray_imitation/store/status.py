@@ -7,9 +7,7 @@ from pathlib import Path
 from ray_imitation.errors import InputError
 from ray_imitation.spec.schema import ProbeSection
 from ray_imitation.spec.trials import digest_of
-from ray_imitation.store.folder import Store, delete, size_of
-from ray_imitation.store.plan import Plan, teacher_record
-from ray_imitation.store.plans import (
+from ray_imitation.store.catalog import (
     CURRENT,
     EARLIER,
     StoredPlan,
@@ -17,6 +15,8 @@ from ray_imitation.store.plans import (
     read_plan,
     stored_plans,
 )
+from ray_imitation.store.folder import Store, delete, size_of
+from ray_imitation.store.plan import Plan, teacher_record
 from ray_imitation.store.records import STATE, Record, split_state
 
 STALE = "an expert is gone, or now has another language. Run the sweep again"

@@ -13,6 +13,14 @@ from pathlib import Path
 from ray_imitation.errors import InputError
 from ray_imitation.spec.grid import data_digests
 from ray_imitation.spec.reading import Document, Settings, matching_files, paths_in, with_paths
+from ray_imitation.store.catalog import (
+    CURRENT,
+    StoredPlan,
+    load_plan,
+    plan_names,
+    read_plan,
+    stored_plans,
+)
 from ray_imitation.store.folder import Store, create_folder, replace_file
 from ray_imitation.store.origin import (
     DataPath,
@@ -23,14 +31,6 @@ from ray_imitation.store.origin import (
     results_sources,
     user_names,
     without_folders,
-)
-from ray_imitation.store.plans import (
-    CURRENT,
-    StoredPlan,
-    load_plan,
-    plan_names,
-    read_plan,
-    stored_plans,
 )
 from ray_imitation.store.records import STATE, Files, Record, differences
 

@@ -84,7 +84,8 @@ def read_languages(
         rows = f"{len(lost):,} row(s) without a message or an object"
         notices.append(f"left out {rows}, on the lines {listed(lost, most=10)}.")
     groups = sheet.labels(by)
-    messages = [()] * len(groups) if objects_only else _messages(sheet, said_at, options, notices)
+    empty: list[Symbols] = [()] * len(groups)
+    messages = empty if objects_only else _messages(sheet, said_at, options, notices)
     attributes = named or _attribute_columns(sheet, others, groups, messages, options, notices)
     meanings = _meanings(sheet, attributes, options)
     if not (options.pool or objects_only):

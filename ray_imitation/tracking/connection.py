@@ -8,6 +8,7 @@ import sqlite3
 import time
 import zlib
 from contextlib import chdir, closing
+from itertools import chain
 from pathlib import Path
 from urllib.parse import quote
 
@@ -50,7 +51,7 @@ class Address:
     def redact(self, text: str) -> str:
         """Return the text without any secret of this address."""
         url = self._url
-        secrets = [url.password or url.username, *sum(url.normalized_query.values(), ())]
+        secrets = [url.password or url.username, *chain(*url.normalized_query.values())]
         text = text.replace(self._uri, str(self))
         for secret in filter(None, secrets):
             text = text.replace(secret, "***").replace(quote(secret, safe=""), "***")

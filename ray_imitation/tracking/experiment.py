@@ -17,9 +17,9 @@ from mlflow.exceptions import MlflowException
 from pydantic import BaseModel, ValidationError
 
 from ray_imitation.spec.trials import digest_of
+from ray_imitation.store.catalog import stored_plans
 from ray_imitation.store.folder import Store, replace_file
 from ray_imitation.store.plan import Plan
-from ray_imitation.store.plans import stored_plans
 
 FOLDER = "ray_imitation.folder"
 SWEEP = "ray_imitation.sweep"

@@ -65,7 +65,7 @@ class RunPayload:
             values |= {part if k == "use" else f"{part}_{k}": v for k, v in settings.items()}
         values |= {name: each for name, each in spec if name in _SETTINGS}
         values |= spec.training.model_dump() | agent.model_dump(exclude={"architecture"})
-        values |= {"role": spec.stage} | spec.columns
+        values |= {"role": spec.stage, **spec.columns}
         return {_key(key): str(value)[:500] for key, value in values.items() if value is not None}
 
     def tags(self, trial: str) -> dict[str, str]:

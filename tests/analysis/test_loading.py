@@ -14,8 +14,8 @@ from ray_imitation.analysis.questions.plots import plot_for
 from ray_imitation.analysis.reference_values import aggregate_for_paper
 from ray_imitation.cli import group
 from ray_imitation.spec.questions import PlotSection
+from ray_imitation.store.catalog import load_plan
 from ray_imitation.store.folder import Store
-from ray_imitation.store.plans import load_plan
 from ray_imitation.tracking.payload import RunPayload
 
 RELEASED = Path(__file__).parents[1] / "data" / "released"

@@ -179,7 +179,7 @@ def test_the_stored_results_are_whole_and_small(runs):
 def test_the_shipped_experts_are_those_of_the_replication(runs):
     sweep = load_sweep({"experts": {"sources": {"use": "shipped", "count": 60}}})
     expert_set = sweep.expert_sets[0]
-    shipped, experts = import_experts(expert_set, []), runs.whole.results.experts
+    (shipped, _), experts = import_experts(expert_set, []), runs.whole.results.experts
     planned = load_sweep("replication").expert_sets[0].expert_specs()
     assert [expert.origin.id for expert in shipped] == [spec.id for spec in planned]
     assert [expert.summary.values["topsim"] for expert in shipped] == experts["topsim"].tolist()
@@ -195,5 +195,5 @@ def test_paper_and_headline_reuse_the_stored_trials(results, launcher):
     paper, headline = (
         launcher.run("sweep", name, "--dry-run", "--json").json for name in ("paper", "headline")
     )
-    assert paper["reused"] == results.info.done
+    assert paper["reused"] == len(results.experts)  # its imitators have their own initial weights
     assert headline["reused"] == headline["trials"]

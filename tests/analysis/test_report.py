@@ -233,7 +233,7 @@ def test_findings_fit_a_terminal_and_give_untested_claims_one_line():
 
 def test_the_analysis_imports_nothing_heavy():
     code = (
-        "import sys, ray_imitation.analysis.questions.sides; assert 'scipy' not in sys.modules;"
+        "import sys, ray_imitation.pipeline; assert 'scipy' not in sys.modules;"
         "import ray_imitation.analysis.findings; assert 'matplotlib' not in sys.modules;"
         "import ray_imitation.analysis.publishing;"
         "assert not {'torch', 'ray', 'mlflow'} & {*sys.modules}"

@@ -24,7 +24,7 @@ def test_the_bare_products_are_nearly_all_that_torch_counts_and_no_more(name):
     changed = {key: each.model_copy(update=narrow) for key, each in agents.items() if each}
     world = CASES[name].world.model_copy(update={"train_size": 1100})
     spec = CASES[name].model_copy(update=changed | {"world": world})
-    training = trainer_of(Job(spec, benchmark._languages(spec)), "meta")
+    training = trainer_of(Job(spec, benchmark._languages(spec), backend="reference"), "meta")
     with FlopCounterMode(display=False) as counter:
         training.train_epoch()
     counted = sum(2 * m * k * n for m, k, n, _ in benchmark._products(spec, "training"))

@@ -117,7 +117,8 @@ def test_topsim_is_exact_across_tiles_and_with_large_codes():
     messages = [[*row[1 : 12 + 2 * (row[2] > 0)], row[0]] for row in meanings.tolist()]
     x = distance.pdist(meanings, "hamming")
     y = [Levenshtein.distance(*pair) for pair in combinations(messages, 2)]
-    assert topsim(meanings, messages) == pytest.approx(stats.spearmanr(x, y).statistic, abs=1e-12)
+    found = topsim(meanings, messages, categorical=[0])
+    assert found == pytest.approx(stats.spearmanr(x, y).statistic, abs=1e-12)
 
 
 @pytest.mark.parametrize("name", ["euclidean", "cosine"])

@@ -2,8 +2,8 @@ import pytest
 
 from ray_imitation import load_results, run_sweep
 from ray_imitation.planning.search import rungs
+from ray_imitation.store.catalog import load_plan
 from ray_imitation.store.folder import Store
-from ray_imitation.store.plans import load_plan
 from tests.support.trials import HERE
 
 SYNTHETIC = {"count": 0, "sources": {"use": "synthetic", "seeds": 2}}

@@ -21,7 +21,8 @@ def test_pinned_ids():
     objective = {"use": "reinforce", "entropy_coeff": 0.1}
     assert imitation_id(objective=objective, initial_weights="shared") == "0b71aeeb6f189873"
     assert imitation_id(objective=objective) == "fd40f04cf8b38d1f"
-    assert imitation_id(role="receiver", objective="supervised") == "8f0a2bb7d6af2f4d"
+    receiver = {"role": "receiver", "objective": "supervised"}
+    assert imitation_id(**receiver, initial_weights="shared") == "8f0a2bb7d6af2f4d"
 
 
 def test_pinned_world_and_synthetic_language():

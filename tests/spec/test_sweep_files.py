@@ -41,7 +41,7 @@ REFUSED = {
     "world:\n\tvalues: 4": "spaces, not tabs",
     "just some words": "is not a YAML mapping",
     "": "is empty",
-    "\x00\x01PK": "not text in UTF-8",
+    "\x00\x01PK": "not text. Save it as UTF-8",
 }
 
 

@@ -9,8 +9,8 @@ from click.testing import CliRunner
 from ray_imitation.cli import group
 from ray_imitation.planning.planner import Planner
 from ray_imitation.spec.grid import load_sweep
+from ray_imitation.store.catalog import save_plan
 from ray_imitation.store.folder import Store
-from ray_imitation.store.plans import save_plan
 from ray_imitation.store.records import seal, unseal
 
 RELEASED = Path(__file__).parents[1] / "data" / "released"

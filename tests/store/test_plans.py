@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from ray_imitation import InputError, load_results, run_sweep
+from ray_imitation.store.catalog import load_plan
 from ray_imitation.store.folder import Store
-from ray_imitation.store.plans import load_plan
 
 EASE_ONLY = {"selection": None, "later": None}  # 4 experts, and an imitator for each of 5 languages
 NO_SENDERS = {"selection": {"role": "receiver"}, "later": None}  # and 6 Receivers

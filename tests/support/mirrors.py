@@ -6,8 +6,8 @@ from contextlib import suppress
 from types import SimpleNamespace
 from urllib.request import ProxyHandler, build_opener
 
+from ray_imitation.store.catalog import load_plan
 from ray_imitation.store.folder import Store
-from ray_imitation.store.plans import load_plan
 from ray_imitation.tracking.client import tracking
 
 SLOW_PLUGIN = """

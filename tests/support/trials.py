@@ -41,7 +41,7 @@ def imitation_job(study, languages=2, backend="auto", **sections):
 
 
 def random_language(expert_set, seed):
-    world, (vocab_size, length) = expert_set.world, expert_set.channel
+    world, (vocab_size, length) = expert_set.world, expert_set.message_shape
     random = np.random.default_rng(seed)
     messages = random.integers(vocab_size, size=(world.train_size, length))
     heard = random.integers(1, world.values, size=training_objects(world).shape)

@@ -52,7 +52,7 @@ class Finding:
 
     @property
     def conditions(self) -> str:
-        own = {name: self.key[name] for name in ("k", "objective_options") if name in self.key}
+        own: Key = {name: self.key[name] for name in ("k", "objective_options") if name in self.key}
         return ", ".join(filter(None, (setting_label(own), self.setting)))
 
     def means(self) -> dict[str, Estimate]:

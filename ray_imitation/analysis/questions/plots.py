@@ -19,6 +19,7 @@ from ray_imitation.analysis.report.plot import (
     plot_of,
     strips,
 )
+from ray_imitation.analysis.report.table import Cells
 from ray_imitation.analysis.results.frames import Results
 from ray_imitation.analysis.results.grouping import Runs, grouped
 from ray_imitation.analysis.wording import name_of, setting_label
@@ -61,6 +62,23 @@ def sweep_plots(results: Results) -> tuple[dict[str, Plot | None], list[str]]:
         except InputError as error:
             faults.append(str(error))
     return plots, faults
+
+
+def contrasts_figure(contrasts: list[Cells]) -> Plot | None:
+    """A panel for each metric, since two metrics do not share a scale."""
+    found = []
+    for metric in dict.fromkeys(row["metric"] for row in contrasts if row["n"]):
+        rows = [row for row in reversed(contrasts) if row["n"] and row["metric"] == metric]
+        names = [row["contrast"] for row in rows]
+        labels = [
+            name.replace("_", " ") + f": {row['conditions']}" * (names.count(name) > 1)
+            for name, row in zip(names, rows, strict=True)
+        ]
+        estimates = [row["estimate"] for row in rows]
+        x, low, high = np.array([(each.value, each.low, each.high) for each in estimates]).T
+        series = Series("estimates", x, range(len(rows)), (low, high), category_style(0))
+        found.append(Strip([Panel("", name_of(metric), "", [series], labels, [(0, GUIDE)])]))
+    return plot_of("This sweep's contrasts", "Estimates with their 95% intervals.", found)
 
 
 def _strips(runs: Runs, asked: PlotSection, results: Results) -> list[Strip]:

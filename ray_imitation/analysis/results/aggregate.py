@@ -157,7 +157,8 @@ def lineages(data: AggregatedResults) -> pd.DataFrame:
     """
     senders = data.trials.query("role == 'sender'").rename(columns={"imitator_topsim": "topsim"})
     later = with_settings(senders.query("generation > 1").assign(generation=1), data.results)
-    later, by = later.assign(generation=senders["generation"]), ["study", "setting", "condition"]
+    later = later.assign(generation=senders.loc[later.index, "generation"])
+    by = ["study", "setting", "condition"]
     rows = [
         key | {"condition_order": own["condition_order"].iloc[0]} | language
         for key, own in data.groups(later, by)

@@ -33,7 +33,7 @@ from ray_imitation.store.plan import (
 )
 from ray_imitation.store.records import Curves, Record
 from ray_imitation.store.status import done_records, status_of
-from ray_imitation.store.plans import stored_plans
+from ray_imitation.store.catalog import stored_plans
 
 Row = Mapping[str, Scalar]
 
@@ -76,8 +76,10 @@ def results_of(plan: Plan, store: Store) -> Results:
         tables.curve_frame(),
         info,
         _frame(populations.rounds, [*frames.ROUND_COLUMNS, *info.round_design, *ROUND_MEASURES]),
-        *map(pd.DataFrame, (populations.members, populations.teachers, populations.cross_play)),
-        languages=Languages(plan, store),
+        pd.DataFrame(populations.members),
+        pd.DataFrame(populations.teachers),
+        pd.DataFrame(populations.cross_play),
+        Languages(plan, store),
     )
     return with_ease(results)
 
@@ -118,7 +120,7 @@ def expected_results(plan: Plan, listed: Sequence[Listed]) -> tuple[Results, set
         round_design=tuple(name for name in design if name != "seed"),
     )
     of_trials += [each.name for each in statistics_with(info.thresholds)]
-    weights = [{"trial_row": at, "expert": ""} for at in range(len(trials))]
+    weights: list[Row] = [{"trial_row": at, "expert": ""} for at in range(len(trials))]
     results = Results(
         _frame(experts, _expert_columns(plan, experts)),
         _frame(trials, [*frames.DESIGN_COLUMNS, *of_trials, *info.axes, *info.options]),
