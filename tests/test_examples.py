@@ -141,6 +141,22 @@ def test_minority(out):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    "name", ["discrimination", "channels", "digits", "teacher-forcing", "transformer"]
+)
+def test_the_examples_of_games_end_in_their_contrasts(out, name):
+    run_briefly(name, out, epochs=4)
+    contrasts_of(name, out)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["li-bowling", "ren"])
+def test_the_sweeps_after_published_games(out, name):
+    assert len(run_briefly(name, out).rounds) == 2 * 3 * 2
+    assert contrasts_of(name, out)["n"].tolist() == [3]
+
+
+@pytest.mark.slow
 def test_the_tutorial_prints_what_it_shows(launcher):
     save_files("tutorial.md", launcher.folder)
     sessions = [text for kind, text in snippets("tutorial.md") if kind == "console"]

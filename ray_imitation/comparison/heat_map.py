@@ -50,8 +50,8 @@ def draw_heat_map(
             names = _shortened(values.columns)
             axes.set_xticks(range(len(names)), names)
             if max(map(len, names)) > 3:
-                for label in axes.get_xticklabels():
-                    label.set(rotation=45, ha="right", rotation_mode="anchor")
+                for tick in axes.get_xticklabels():
+                    tick.set(rotation=45, ha="right", rotation_mode="anchor")
             axes.set_yticks(range(len(values)), _shortened(values.index))
             axes.set_xlabel(values.columns.name or "")
             axes.set_title(title, fontsize=10)
