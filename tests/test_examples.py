@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 import sys
 from pathlib import Path
 
@@ -43,13 +44,19 @@ def snippets(page):
 
 def save_files(page, folder):
     for _, text in snippets(page):
-        if named := re.match(r"# (\w+\.(py|yaml))\n", text):
+        if named := re.match(r"[#%] (\w+\.(py|yaml|tex))\n", text):
             (folder / named[1]).write_text(text)
 
 
-def without_figures(text):
-    """Another processor rounds differently, which changes decimals and may change a verdict."""
-    return " ".join(re.sub(r"[−-]?\d+\.\d+|supported|inconclusive|─", "", text).split())
+def assert_shows(printed, shown, counts_vary):
+    """Another processor rounds differently, and training magnifies that in every estimate."""
+    number = r"\d+(?:\.\d+)?" if counts_vary else r"\d+\.\d+"
+    printed, shown = (" ".join(text.replace("─", "").split()) for text in (printed, shown))
+    found = re.search(f"({number})".join(map(re.escape, re.split(number, shown))), printed)
+    assert found, printed
+    if not counts_vary:
+        expected = [float(each) for each in re.findall(number, shown)]
+        assert [float(each) for each in found.groups()] == pytest.approx(expected, abs=0.15)
 
 
 @pytest.mark.slow
@@ -160,14 +167,15 @@ def test_the_sweeps_after_published_games(out, name):
 def test_the_tutorial_prints_what_it_shows(launcher):
     save_files("tutorial.md", launcher.folder)
     sessions = [text for kind, text in snippets("tutorial.md") if kind == "console"]
-    assert len(sessions) == 4
-    for command, *shown in map(str.splitlines, sessions):
-        _, program, *words = shlex.split(command)
-        start = [sys.executable] if program == "python" else PROGRAM
+    for command, *shown in (each.splitlines() for each in "".join(sessions).split("$ ")[1:]):
+        program, *words = shlex.split(command)
+        if program == "pdflatex" and not shutil.which(program):
+            continue
+        start = {"python": [sys.executable], "ray-imitation": PROGRAM}.get(program, [program])
         printed = launcher.spawn(*start, *words, MLFLOW_TRACKING_URI="none").wait().stdout
         for part in "\n".join(shown).split("..."):
-            assert without_figures(part) in without_figures(printed)
-    assert (launcher.folder / "selection.png").exists()
+            assert_shows(printed, part, counts_vary="power" in words)
+    assert len(load_results("study", launcher.folder / "supplement").trials) == 42
 
 
 @pytest.mark.slow

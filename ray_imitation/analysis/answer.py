@@ -10,13 +10,13 @@ import pandas as pd
 
 from ray_imitation.analysis.claims import Decision
 from ray_imitation.analysis.claims.caveats import Caveat
+from ray_imitation.analysis.questions.contrasts import question
 from ray_imitation.analysis.report.table import Cells
 from ray_imitation.analysis.results.frames import Results
 from ray_imitation.analysis.searches import winners
 from ray_imitation.analysis.wording import (
     counted,
     estimate_text,
-    name_of,
     number,
     setting_label,
     value_text,
@@ -55,14 +55,6 @@ def answer(results: Results, contrasts: list[Cells], decisions: Sequence[Decisio
     return Answer(text, [*figures, "figure_a1"])
 
 
-def question(asked: ContrastSection) -> str:
-    """What a contrast estimates, as a phrase."""
-    metric, of = name_of(asked.metric), setting_label(asked.of)
-    if not asked.minus:
-        return f"{metric} for {of}"
-    return f"{metric} for {of} minus that for {setting_label(asked.minus)}"
-
-
 def _of_contrast(asked: ContrastSection, rows: list[Cells]) -> str:
     subject, (row, *others) = question(asked), rows
     if others:
@@ -73,8 +65,10 @@ def _of_contrast(asked: ContrastSection, rows: list[Cells]) -> str:
             f"{verdict} in {count} of them" for verdict, count in verdicts.items()
         )
     else:
-        found = estimate_text(row["estimate"], row["over"])
+        over = "; ".join(filter(None, (row["over"], row["conditions"])))
+        found = estimate_text(row["estimate"], over)
         ruling = _ruling(row["verdict"], row["fragile"], row["reason"])
+        ruling += ", though not after Holm's correction" * row["fails_holm"]
     if not asked.expect:
         return f"The {subject} is {found}. The contrast has no `expect`, and so no verdict."
     return f"The {subject} is {found}. The expectation that this is {asked.expect} is {ruling}."

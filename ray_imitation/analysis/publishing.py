@@ -4,11 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from ray_imitation.analysis.answer import answer, chance_levels, games, question, seen_experts
+from ray_imitation.analysis.answer import answer, chance_levels, games, seen_experts
 from ray_imitation.analysis.claims import decide_claims
 from ray_imitation.analysis.claims.caveats import caveats, remarks
 from ray_imitation.analysis.figures import FIGURES
-from ray_imitation.analysis.questions.contrasts import contrasts_table, sweep_contrasts
+from ray_imitation.analysis.questions.contrasts import contrasts_table, question, sweep_contrasts
 from ray_imitation.analysis.questions.plots import contrasts_figure, sweep_plots
 from ray_imitation.analysis.reference_values import aggregate_for_paper
 from ray_imitation.analysis.report.plot import Plot
@@ -39,7 +39,8 @@ def assemble(results: Results, settings: Table | None = None) -> Report:
     data = aggregate_for_paper(results)
     decisions, warnings = decide_claims(data), caveats(data)
     (contrasts, faults), (plots, plot_faults) = sweep_contrasts(results), sweep_plots(results)
-    tables = {"contrasts": contrasts_table(contrasts)} | build_tables(data, decisions)
+    asked = results.info.contrasts
+    tables = {"contrasts": contrasts_table(contrasts, asked)} | build_tables(data, decisions)
     built_in = {name: build(data) for name, build in FIGURES.items() if name not in plots}
     plots = {"contrasts": contrasts_figure(contrasts)} | plots | built_in
     chance = chance_levels(results)
@@ -60,7 +61,7 @@ def assemble(results: Results, settings: Table | None = None) -> Report:
             "faults": faults + plot_faults,
             "remarks": remarks(data),
             "contrasts": contrasts,
-            "questions": {name: question(each) for name, each in results.info.contrasts.items()},
+            "questions": {name: question(each) for name, each in asked.items()},
             "decisions": decisions,
         },
     )

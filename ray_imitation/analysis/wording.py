@@ -22,6 +22,7 @@ _NAMES = {
     "ease_t99": "T at 99%",
     "ease_sol": "SOL",
     "condition": "objective",
+    "fails_holm": "fails Holm's correction",
     "spearman": "ρ",
     "pearson": "r",
     "published_spearman": "published ρ",

@@ -74,10 +74,11 @@ def to_latex(shown: pd.DataFrame, caption: str, label: str) -> str:
     heights = np.ceil(shown.map(len) / widths).max(axis=1).clip(lower=1)
     heading = rf"\caption{{{escape_latex(caption)}}}\label{{{_NOT_IN_A_LABEL.sub('-', label)}}}"
     lines = [r"% Needs \usepackage{booktabs}. With graphicx too, it never exceeds the line."]
-    for _, part in shown.groupby((heights.cumsum() - 1) // _PAGE_LINES):
+    floats = np.ceil(heights.sum() / _PAGE_LINES)  # of equal length, so that none is a stub
+    for _, part in shown.groupby((heights.cumsum() - 1) * floats // heights.sum()):
         lines += [
             rf"\begin{{{kind}}}",
-            r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
+            r"\centering\footnotesize\setlength{\tabcolsep}{4pt}\setlength{\belowcaptionskip}{4pt}",
             heading,
         ]
         lines += [*_SHRINK_TO_LINE, rf"\begin{{tabular}}{{{alignment}}}", r"\toprule"]

@@ -11,7 +11,7 @@ from scipy import stats
 
 from ray_imitation import InputError
 from ray_imitation.analysis.findings import findings
-from ray_imitation.analysis.publishing import write_report
+from ray_imitation.analysis.publishing import assemble, write_report
 from ray_imitation.analysis.questions.contrasts import sentence, sweep_contrasts
 from ray_imitation.analysis.questions.plots import plot_for
 from ray_imitation.spec.questions import ContrastSection, PlotSection
@@ -239,6 +239,21 @@ def test_a_change_between_other_experts_is_welchs_test_on_the_differences(result
     assert tuple(expected) == bounds(
         results.contrast("selection", *change.values(), {"k": 2}, change=swapped)
     )
+
+
+def test_the_report_opens_with_a_change_as_a_change(results):
+    change = {"of": {"vocab_size": 8}, "minus": {"vocab_size": 4}}
+    asked = {"metric": "selection", "of": RF, "minus": SUPERVISED, "where": {"k": 2}}
+    contrasts = {"effect_grows": ContrastSection(**asked, change=change, expect="positive")}
+    report = assemble(replace(results, info=replace(results.info, contrasts=contrasts)))
+    subject = "change from vocabulary 4 to vocabulary 8 in selection "
+    subject += "(reinforce, λ = 0.1 minus supervised)"
+    (value,) = results.contrast(**asked, change=change)["estimate"]
+    opening = report.context["answer"].text.replace("−", "-")
+    assert opening.startswith(f"The {subject} is {value:.2f} (95% interval")
+    assert "mixtures; k = 2, Sender, 200 epochs)" in opening
+    assert subject in report.tables["contrasts"].caption
+    assert report.tables["contrasts"].display["contrast"].tolist() == ["effect grows"]
 
 
 def test_a_change_on_the_same_mixtures_is_paired():

@@ -31,6 +31,8 @@ def typeset(folder, body, packages):
 
 
 def test_tables_fit_a_two_column_page_without_being_shrunk(tmp_path):
+    if subprocess.run(["kpsewhich", "ptmr7t.tfm"], capture_output=True, check=False).returncode:
+        pytest.skip("needs the font Times")
     interval, words = "−0.123 [−0.456, 0.789]", "imitators prefer the regular language " * 4
     tables = [
         pd.DataFrame({"vocabulary": ["6"], "difference in late selection": interval}),

@@ -16,7 +16,7 @@ from ray_imitation.analysis.results.frames import Results
 from ray_imitation.analysis.results.grouping import Key, Runs
 from ray_imitation.analysis.results.pairing import Sides
 from ray_imitation.analysis.trial_statistics import scale_of
-from ray_imitation.analysis.wording import counted, number, setting_label, with_interval
+from ray_imitation.analysis.wording import counted, name_of, number, setting_label, with_interval
 from ray_imitation.errors import InputError
 from ray_imitation.spec.questions import ContrastSection, Filter
 from ray_imitation.stats.intervals import Estimate
@@ -228,13 +228,21 @@ def with_holm(rows: list[Cells]) -> list[Cells]:
     ]
 
 
-def contrasts_table(rows: list[Cells]) -> Table | None:
-    caption = (
-        "Seeds of one mixture are averaged first, and the 95% intervals allow for experts that "
-        "mixtures share. For populations the unit is the seed."
-    )
-    columns = ("contrast", "metric", "conditions", "estimate", "over", "verdict", "fragile")
-    return table_of("This sweep's contrasts", caption, rows, [*columns, "fails_holm"], 3, keys=())
+def question(asked: ContrastSection) -> str:
+    """What a contrast estimates, as a phrase."""
+    metric, sides = name_of(asked.metric), [setting_label(s) for s in (asked.of, asked.minus) if s]
+    if not asked.change:
+        return f"{metric} for {' minus that for '.join(sides)}"
+    before, after = setting_label(asked.change.minus), setting_label(asked.change.of)
+    return f"change from {before} to {after} in {metric} ({' minus '.join(sides)})"
+
+
+def contrasts_table(rows: list[Cells], asked: Mapping[str, ContrastSection]) -> Table | None:
+    meanings = [f"“{name_of(name)}” is the {question(each)}." for name, each in asked.items()]
+    caption = " ".join([*meanings, "Brackets are 95% intervals."])
+    shown = ("contrast", "conditions", "estimate", "over", "verdict", "fragile", "fails_holm")
+    columns = [column for column in shown if any(row.get(column) for row in rows)]
+    return table_of("Contrasts", caption, rows, columns, 3, keys=())
 
 
 def sentence(row: Cells) -> str:

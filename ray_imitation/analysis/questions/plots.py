@@ -78,7 +78,7 @@ def contrasts_figure(contrasts: list[Cells]) -> Plot | None:
         x, low, high = np.array([(each.value, each.low, each.high) for each in estimates]).T
         series = Series("estimates", x, range(len(rows)), (low, high), category_style(0))
         found.append(Strip([Panel("", name_of(metric), "", [series], labels, [(0, GUIDE)])]))
-    return plot_of("This sweep's contrasts", "Estimates with their 95% intervals.", found)
+    return plot_of("Contrasts", "Estimates with their 95% intervals.", found)
 
 
 def _strips(runs: Runs, asked: PlotSection, results: Results) -> list[Strip]:

@@ -55,7 +55,7 @@ def save_plot(plot: Plot, stem: Path) -> None:
         # Laid out once here, since `savefig` would do so again for each file.
         ConstrainedLayoutEngine().execute(figure)
         figure.set_layout_engine(None)
-        figure.savefig(f"{stem}.png", dpi=200)
+        figure.savefig(f"{stem}.png")
         figure.savefig(f"{stem}.pdf", metadata={"CreationDate": None})
 
 
@@ -67,7 +67,7 @@ def draw(plot: Plot) -> Figure:
         for row in plot.rows
     ]
     with _styled():
-        figure = Figure(figsize=(width, sum(heights)), layout="constrained")
+        figure = Figure(figsize=(width, sum(heights)), dpi=200, layout="constrained")
         areas = figure.subfigures(len(heights), squeeze=False, height_ratios=heights)
         for strip, (area,) in zip(plot.rows, areas, strict=True):
             _draw_strip(area, strip, width)

@@ -13,7 +13,7 @@ Cells = dict[str, Any]  # a row. An Estimate is several columns of the CSV
 
 # Columns that say what a row is. Those that a table has are shown first.
 _KEYS = ("setting", "study", "role", "k", "condition", "mixture", "ease", "measure", "outcome")
-_NAMED = ("role", "ease", "measure", "outcome", "metric", "statistic")
+_NAMED = ("contrast", "role", "ease", "measure", "outcome", "metric", "statistic")
 _DIGITS = {
     "topsim_gain": 3,
     "rank_spread": 3,
