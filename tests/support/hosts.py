@@ -40,6 +40,7 @@ class Hosts:
             "PATH": f"{RAY.parent}:/usr/sbin:/usr/bin:/sbin:/bin",
             "XDG_CACHE_HOME": user_cache_dir(),
             "RAY_TMPDIR": str(self.temporary),
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": None,  # at 0, Ray refuses to form a cluster
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": secrets.token_hex(32),
         }
