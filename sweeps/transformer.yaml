@@ -3,7 +3,8 @@ name: transformer
 extends: small-world
 agents: {use: [gru, "transformer_agents:transformer"]}
 channel: gumbel_softmax
-experts: {count: 3, epochs: 150}
+training: {learning_rate: 0.003}
+experts: {count: 4, epochs: 300}
 contrasts:
   transformers_change_topsim:
     metric: topsim

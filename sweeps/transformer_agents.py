@@ -10,7 +10,7 @@ from ray_imitation.game.agents import Sender, Shape, embed
 
 
 class Blocks(nn.Module):
-    """Transformer layers over a sequence whose first vector is the object, or a summary token."""
+    """Transformer layers over a start token and the symbols."""
 
     def __init__(self, shape: Shape, layers: int, heads: int) -> None:
         super().__init__()
@@ -23,11 +23,11 @@ class Blocks(nn.Module):
         )
         self.norm = nn.LayerNorm(size)
 
-    def forward(self, first: Tensor, symbols: list[Tensor], causal: bool) -> Tensor:
-        vectors = torch.stack([first, *(embed(each, self.symbols) for each in symbols)], 1)
-        length = vectors.shape[1]
-        vectors = vectors + self.positions[:length]
-        mask = nn.Transformer.generate_square_subsequent_mask(length, vectors.device)
+    def forward(self, context: Tensor, symbols: list[Tensor], causal: bool) -> Tensor:
+        """`context` is added to every token, and is all that the start token holds."""
+        tokens = [context, *(context + embed(each, self.symbols) for each in symbols)]
+        vectors = torch.stack(tokens, 1) + self.positions[: len(tokens)]
+        mask = nn.Transformer.generate_square_subsequent_mask(len(tokens), vectors.device)
         for layer in self.layers:
             vectors = layer(vectors, mask if causal else None, is_causal=causal)
         return self.norm(vectors)
@@ -59,12 +59,13 @@ class TransformerReceiver(nn.Module):
         super().__init__()
         self.shape = shape
         self.blocks = Blocks(shape, layers, heads)
-        self.head = nn.Linear(shape.hidden_size, math.prod(shape.output_shape))
+        tokens = shape.message_length + 1
+        self.head = nn.Linear(tokens * shape.hidden_size, math.prod(shape.output_shape))
 
     def forward(self, messages: Tensor) -> Tensor:
-        summary = self.head.weight.new_zeros(len(messages), self.shape.hidden_size)
-        vectors = self.blocks(summary, list(messages.unbind(1)), causal=False)
-        return self.head(vectors.mean(1)).unflatten(1, self.shape.output_shape)
+        context = self.head.weight.new_zeros(len(messages), self.shape.hidden_size)
+        vectors = self.blocks(context, list(messages.unbind(1)), causal=False)
+        return self.head(vectors.flatten(1)).unflatten(1, self.shape.output_shape)
 
 
 def transformer(role: str, shape: Shape, layers: int = 1, heads: int = 4) -> nn.Module:
