@@ -25,6 +25,7 @@ EVALUATION_ROWS = 4096
 # Scoring every object against every other takes quadratic time, so a larger split is scored in
 # random groups. That leaves the expected accuracy as it is.
 MOST_COMPARED, GROUP_SIZE = 6000, 1000
+_SCORED_AT_ONCE = 128  # messages, so that their scores stay in the cache
 
 Candidates = Annotated[int, Field(ge=2, le=MOST_COMPARED)]
 
@@ -141,11 +142,16 @@ class Discrimination(Game):
 
     def correct(self, outputs: Tensor, objects: Objects) -> Tensor:
         """The exact expectation over all draws of distractors, with ties broken at random."""
-        scores = self.scores(outputs, objects.inputs)
-        own = scores.diagonal()[:, None]
-        better, no_worse = (scores > own).sum(1), (scores >= own).sum(1)
-        wins = own.double().new_tensor(self._cumulative_wins(len(objects)))
-        return (wins[no_worse] - wins[better]) / (no_worse - better)
+        wins = outputs[:0].double().new_tensor(self._cumulative_wins(len(objects)))
+        accuracies = wins.new_empty(len(objects))
+        for at in range(0, len(objects), _SCORED_AT_ONCE):
+            rows = slice(at, at + _SCORED_AT_ONCE)
+            scores = self.scores(outputs[rows], objects.inputs)
+            own = scores.diagonal(at)[:, None].clone()
+            # Compared in place, since PyTorch sums floats several times as fast as Booleans.
+            better, no_worse = scores.clone().gt_(own).sum(1).long(), scores.ge_(own).sum(1).long()
+            accuracies[rows] = (wins[no_worse] - wins[better]) / (no_worse - better)
+        return accuracies
 
     def scores(self, outputs: Tensor, inputs: Tensor) -> Tensor:
         """[messages, objects]."""

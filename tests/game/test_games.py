@@ -88,7 +88,8 @@ def test_distractors_are_distinct_and_every_set_is_as_likely(count):
 
 
 @pytest.mark.parametrize("candidates", [2, 4, 7])
-def test_the_exact_accuracy_equals_a_count_over_every_set_of_candidates(candidates):
+def test_the_exact_accuracy_equals_a_count_over_every_set_of_candidates(candidates, monkeypatch):
+    monkeypatch.setattr(games, "_SCORED_AT_ONCE", 3)
     scores = torch.randint(3, (7, 7), generator=torch.Generator().manual_seed(0)).float()  # ties
     expected = []
     for target, row in enumerate(scores):

@@ -48,9 +48,9 @@ def untrained_experts(results: Results) -> Caveat | None:
     if (low := accuracy[accuracy < LEAST_ACCURACY]).empty:
         return None
     return Caveat(
-        "Some experts did not learn the game.",
+        "Some experts did not learn the whole game.",
         f"{len(low)} of {len(accuracy)} have a validation accuracy under {LEAST_ACCURACY} (the "
-        f"lowest is {low.min():.2f}), so their languages say little. Try more `experts.epochs`.",
+        f"lowest is {low.min():.2f}). More `experts.epochs` may help.",
     )
 
 
