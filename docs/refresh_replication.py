@@ -115,11 +115,11 @@ def _headline(runs: Stored) -> str:
     pooled, means, experts = _claim(3, runs.whole), _by_objective(runs), runs.whole.experts
     own, (mean, deviation) = means["imitator_topsim"], published.ACCURACY[GENERALIZATION]
     return (
-        "- The paper's main claim is that imitators prefer the more compositional expert more "
-        "under reinforcement than under supervision. On the new experts that claim is "
-        f"**{_verdict(main)}**: over {_pairs(main)}, selection is higher by {_estimate(main)}. So "
-        f"few pairs would reliably show only a difference of {number(_evidence(main).detectable)} "
-        "or more.\n"
+        "- The paper's main claim is that selection is higher under reinforcement than under "
+        f"supervision. On the new experts that claim is **{_verdict(main)}**: over {_pairs(main)}, "
+        f"reinforcement minus supervision is {_estimate(main)}. With so few pairs, the true "
+        f"difference would have to be {number(_evidence(main).detectable)} for the test to find it "
+        "80% of the time.\n"
         f"- With our first experts added, the difference is {_estimate(pooled)} over "
         f"{_pairs(pooled)}, and the claim is {_verdict(pooled)}. That is not an independent test, "
         "because we had seen the first experts' results before we fixed the rules.\n"
@@ -127,13 +127,13 @@ def _headline(runs: Stored) -> str:
         f"experts this is **{_verdict(spread)}**.\n"
         "- Imitators prefer the language that is quicker to learn, even after allowing for "
         f"topsim. On the new experts this is **{ease.verdict}**"
-        f"{', but leaving out one expert changes the verdict' * ease.fragile}.\n"
+        f"{', but the verdict can become inconclusive if one pair is left out' * ease.fragile}.\n"
         "- An imitator's own language is less compositional than its experts' languages. Its "
         f"topsim is {own.min():.2f} to {own.max():.2f}, depending on the objective, and theirs is "
         f"{means['experts_topsim'].mean():.2f}.\n"
-        f"- Our {len(experts)} experts communicate {experts[GENERALIZATION].mean():.2f} ± "
-        f"{experts[GENERALIZATION].std():.2f} of unseen objects correctly (published: {mean} ± "
-        f"{deviation})."
+        f"- Our {len(experts)} experts get {experts[GENERALIZATION].mean():.0%} of unseen objects "
+        f"right, with a standard deviation of {experts[GENERALIZATION].std():.0%}. The paper "
+        f"reports {mean:.0%} and {deviation:.0%}."
     )
 
 

@@ -120,3 +120,10 @@ def test_an_unanswerable_contrast_is_refused_before_training(tmp_path, contrast,
     with pytest.raises(InputError, match=f"contrasts.mine: .*{message}"):
         trained(tmp_path, studies=studies, populations=POPULATIONS, contrasts={"mine": contrast})
     assert not list(tmp_path.glob("store/trials/*"))
+
+
+def test_confounded_populations_are_refused_before_training_in_a_sweep_without_experts(tmp_path):
+    asked = {"metric": "topsim", "of": SV, "minus": {"objective": "none"}}
+    with pytest.raises(InputError, match=r"play \(150 against 2"):
+        trained(tmp_path, experts={"count": 0}, populations=POPULATIONS, contrasts={"mine": asked})
+    assert not list(tmp_path.glob("store/trials/*"))

@@ -53,7 +53,7 @@ def as_written(frame, folder):
     ("sweep", "out", "folder", "cells"),
     [
         ("released", RELEASED, "tables", (1186, 132)),
-        ("paper-core", ROOT / "results", "paper-core", (0, 0)),
+        ("paper-core", ROOT / "results", "paper-core", (2271, 309)),
     ],
 )
 def test_the_released_tables_keep_their_values(sweep, out, folder, cells, tmp_path):

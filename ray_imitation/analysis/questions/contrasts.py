@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
-from math import inf, isnan, nan
+from math import inf, isfinite, isnan, nan
 
 import numpy as np
 import pandas as pd
@@ -255,9 +255,10 @@ def sentence(row: Cells) -> str:
     conditions = f" ({row['conditions']})" if row["conditions"] else ""
     verdict = row["verdict"].capitalize() + ", but fragile" * bool(row["fragile"])
     ruling = ": ".join(part for part in (verdict, row["reason"]) if part)
+    estimate = row["estimate"]
+    found = f"is {with_interval(estimate, 3)}" if isfinite(estimate.value) else "has no value"
     return (
-        f"{row['contrast']}: {subject} is {with_interval(row['estimate'], 3)} "
-        f"over {row['over']}{conditions}."
+        f"{row['contrast']}: {subject} {found} over {row['over']}{conditions}."
         + f" {ruling[:1].upper()}{ruling[1:]}." * bool(ruling)
         + " It does not survive Holm's correction for the number of contrasts." * row["fails_holm"]
         + power_note(row["verdict"], row["detectable"])

@@ -141,10 +141,11 @@ def check_questions(plan: Plan, trials: Iterable[Listed]) -> None:
     for key, question in (
         questions | {f"plots.{n}": each for n, each in plan.plots.items()}
     ).items():
-        # Rows that are chosen by a result, or by a set of experts yet to come, cannot be foreseen.
+        # Rows that are chosen by a result cannot be foreseen.
         foreseen = not plan.problems and unknown.isdisjoint(question.filtered())
-        if set(results.experts["expert_set"]) != {each.name for each in plan.expert_sets}:
-            foreseen &= set(results.experts).isdisjoint({*question.columns()} - {*results.trials})
+        # A question that matches nothing may yet match the experts that are still to come.
+        awaited = set(results.experts["expert_set"]) != {each.name for each in plan.expert_sets}
+        awaited &= bool({*results.experts} & ({*question.columns()} - {*results.trials}))
 
         def check(
             runs: Runs, question: Question = question, foreseen: bool = foreseen
@@ -155,7 +156,7 @@ def check_questions(plan: Plan, trials: Iterable[Listed]) -> None:
                 usable(rows.assign(kept_for_result=False), question.metric)
             return [True]
 
-        with suppress(*[] if foreseen else [NoMatchError]):
+        with suppress(*[] if foreseen and not awaited else [NoMatchError]):
             answers(results, key, question, check)
 
 
