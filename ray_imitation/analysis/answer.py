@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from math import isfinite
 from pathlib import Path
 
 import pandas as pd
@@ -58,17 +59,19 @@ def answer(results: Results, contrasts: list[Cells], decisions: Sequence[Decisio
 def _of_contrast(asked: ContrastSection, rows: list[Cells]) -> str:
     subject, (row, *others) = question(asked), rows
     if others:
-        values = [each["estimate"].value for each in rows]
-        found = f"from {number(min(values))} to {number(max(values))} in {len(rows)} settings"
-        verdicts = Counter(each["verdict"] for each in rows)
-        ruling = " and ".join(
-            f"{verdict} in {count} of them" for verdict, count in verdicts.items()
+        values = [value for each in rows if isfinite(value := each["estimate"].value)]
+        found = f"without a value in {len(rows) - len(values)} of {len(rows)} settings"
+        if values:
+            span = f"from {number(min(values))} to {number(max(values))} in {len(values)} settings"
+            found = span if len(values) == len(rows) else f"{span}, and {found}"
+        verdicts = Counter(
+            _ruling(each["verdict"], each["fragile"], each["fails_holm"]) for each in rows
         )
+        ruling = "; ".join(f"{verdict} in {count}" for verdict, count in verdicts.items())
     else:
         over = "; ".join(filter(None, (row["over"], row["conditions"])))
         found = estimate_text(row["estimate"], over)
-        ruling = _ruling(row["verdict"], row["fragile"], row["reason"])
-        ruling += ", though not after Holm's correction" * row["fails_holm"]
+        ruling = _ruling(row["verdict"], row["fragile"], row["fails_holm"], row["reason"])
     if not asked.expect:
         return f"The {subject} is {found}. The contrast has no `expect`, and so no verdict."
     return f"The {subject} is {found}. The expectation that this is {asked.expect} is {ruling}."
@@ -77,7 +80,7 @@ def _of_contrast(asked: ContrastSection, rows: list[Cells]) -> str:
 def _of_main_claim(decision: Decision) -> str:
     finding = decision.findings[0]
     evidence = finding.evidence
-    ruling = _ruling(decision.verdict, decision.fragile, evidence.reason)
+    ruling = _ruling(decision.verdict, decision.fragile, False, evidence.reason)
     reinforced, supervised = (number(finding.details[f"under {n}"].value) for n in ("RF", "SV"))
     difference = estimate_text(evidence.estimate, counted(evidence.estimate.n, evidence.unit))
     return (
@@ -88,16 +91,20 @@ def _of_main_claim(decision: Decision) -> str:
     )
 
 
-def _ruling(verdict: str, fragile: bool, reason: str) -> str:
+def _ruling(verdict: str, fragile: bool, fails_holm: bool, reason: str = "") -> str:
     if verdict == Verdict.INCONCLUSIVE:
-        return f"inconclusive: {reason}"
-    return verdict + ", but leaving out one expert changes that" * fragile
+        return f"inconclusive: {reason}" if reason else verdict
+    doubts = ["without one of the experts"] * fragile + ["after Holm's correction"] * fails_holm
+    return verdict + (f" (but not {' or '.join(doubts)})" if doubts else "")
 
 
 def games(results: Results) -> list[str]:
-    """A sentence for each game and channel that the sweep's agents have."""
-    pairs = ((_described(s.game), _described(s.channel)) for s in results.info.expert_sets)
-    return [f"The game is {game}, and the channel is {way}." for game, way in dict.fromkeys(pairs)]
+    """A sentence on the games that the sweep's agents play, and one on their channels."""
+    sentences = []
+    for part in ("game", "channel"):
+        kinds = dict.fromkeys(_described(getattr(each, part)) for each in results.info.expert_sets)
+        sentences += [f"The {part} is {' or '.join(kinds)}."] if kinds else []
+    return sentences
 
 
 def _described(component: Mapping[str, Scalar]) -> str:
@@ -113,14 +120,14 @@ def chance_levels(results: Results) -> str:
     }
     frames = {
         "per object": pd.concat([results.experts, results.rounds]),
-        "for an imitator Receiver": results.trials.query("role == 'receiver'"),
+        "per answer of an imitator Receiver": results.trials.query("role == 'receiver'"),
         "per symbol": results.trials.query("role == 'sender'").assign(expert_set=None),
     }
     parts = []
     for per, frame in frames.items():
         rows = frame.reindex(columns=["expert_set", "chance"]).dropna(subset="chance")
         levels = dict.fromkeys(
-            f"{chance:.2g} among {among} candidates"
+            f"{chance:.3g} among {among} candidates"
             if (among := candidates.get(expert_set))
             else f"1 in {round(1 / chance, 1):,.10g}"
             for expert_set, chance in rows.to_numpy()

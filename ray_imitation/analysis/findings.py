@@ -71,7 +71,7 @@ def _main_claim(decision: Decision) -> Iterator[str]:
         yield (
             "The paper's main claim, that reinforcement favours the compositional expert more, is "
             f"{decision.verdict}{', but fragile' * decision.fragile}{why}."
-            + power_note(decision.verdict, evidence.detectable)
+            + power_note(decision.verdict, evidence.reason, evidence.detectable)
         )
 
 

@@ -66,7 +66,9 @@ def legible(estimate: Estimate) -> str:
 
 def estimate_text(estimate: Estimate, over: str) -> str:
     """For a sentence: "0.30 (95% interval 0.27 to 0.32, over 5 mixtures)"."""
-    value, _, interval = legible(estimate).removesuffix("]").partition(" [")
+    # A bound that is shown as 0.00 would not say on which side of 0 it lies.
+    is_close = any(0 < abs(bound) < 0.005 for bound in (estimate.low, estimate.high))
+    value, _, interval = with_interval(estimate, 2 + is_close).removesuffix("]").partition(" [")
     bounds = f"95% interval {interval.replace(', ', ' to ')}, " if interval else ""
     return f"{value} ({bounds}over {over})"
 

@@ -62,9 +62,11 @@ def command(
         return
     for label, size in zip(labels, sizes, strict=True):
         experts = f" of {size.experts:,} experts" if size.unit == "mixture" else ""
+        pilot = f"would find an effect of {effect:g} with {size.power:.0%} power"
+        if size.n < size.fewest:
+            pilot = f"are too few for a verdict, which takes {size.fewest}"
         paragraph = (
-            f"{label}: the pilot's {counted(size.n, size.unit)} would find an effect of "
-            f"{effect:g} with {size.power:.0%} power. 80% power needs "
+            f"{label}: the pilot's {counted(size.n, size.unit)} {pilot}. 80% power needs "
             f"{counted(size.needed, size.unit)}{experts}. Training them all takes about "
             f"{size.core_hours:,.{1 if size.core_hours >= 1 else 3}f} core-hours"
             + ("." if size.includes_experts else ", not counting the experts, which were imported.")

@@ -7,6 +7,8 @@ placeholder experts, which show mistakes early and give an upper bound on the wo
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from ray_imitation.errors import InputError
 from ray_imitation.game.trial_io import TrialInputs
 from ray_imitation.planning.imitations import Imitations, Pool
@@ -206,7 +208,8 @@ def _stored_plan(
         contrasts=sweep.file.contrasts,
         plots=sweep.file.plots,
         expert_sets=[
-            _described(each, teachers.labels[name]) for name, each in teachers.sets.items()
+            _described(each, teachers.labels[name], bool(sweep.populations))
+            for name, each in teachers.sets.items()
         ],
         experts=experts,
         mixtures=[list(mixture.members) for mixture in mixtures],
@@ -258,12 +261,20 @@ def _experts(sweep: Sweep, teachers: Teachers) -> Iterator[PlannedExpert]:
             )
 
 
-def _described(expert_set: ExpertSet, labels: Labels | None) -> PlannedExpertSet:
+def _described(expert_set: ExpertSet, labels: Labels | None, has_players: bool) -> PlannedExpertSet:
     names = ("world", "game", "channel", "agents", "training")
     sections = {name: expert_set.section(name) for name in names}
-    chance = expert_set.expert_spec(0).chance
+    spec, data = expert_set.expert_spec(0), expert_set.loaded.data
+    chance = spec.chance
+    if data and spec.game.use == "reconstruction":  # a guesser names the commonest labels
+        counts = np.unique(data.attributes, axis=0, return_counts=True)[1]
+        chance = max(chance, counts.max() / counts.sum())
     facts = {"name": expert_set.name, "chance": chance, "labels": labels}
-    experts = expert_set.section("experts") if expert_set.experts.trained else {}
+    experts = expert_set.section("experts")
+    if not expert_set.experts.trained:  # populations play with these two settings as well
+        experts = {name: experts[name] for name in ("entropy_coeff", "length_cost") if has_players}
+    if spec.channel.use == "gumbel_softmax":
+        experts.pop("entropy_coeff", None)
     if not expert_set.experts.sources:
         experts["count"] = expert_set.experts.trained
     return PlannedExpertSet.model_validate(sections | facts | {"experts": experts})

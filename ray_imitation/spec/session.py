@@ -79,6 +79,7 @@ class _Describer(pickle.Pickler):
             return (str(value.dtype), value.tolist())  # its pickle holds a memory address
         if not isinstance(value, FunctionType | type):
             is_wrapper = callable(value) or isinstance(value, classmethod)
+            is_wrapper &= _is_library(type(value).__module__)  # the user's own may hold state
             wrapped = getattr(value, "__wrapped__", None) if is_wrapper else None
             return ("wrapper", wrapped) if wrapped else None
         is_closure = isinstance(value, FunctionType) and "<locals>" in value.__qualname__
@@ -104,8 +105,11 @@ def _function_parts(function: FunctionType) -> tuple[object, ...]:
     for name, cell in zip(codes[0].co_freevars, function.__closure__ or (), strict=True):
         variables[name] = cell.cell_contents
     for step in (step for code in codes for step in dis.get_instructions(code)):
-        if step.opname == "LOAD_GLOBAL" and step.argval in function.__globals__:
+        is_read = step.opname in ("LOAD_GLOBAL", "LOAD_NAME")  # the latter in a class's body
+        if is_read and step.argval in function.__globals__:
             variables[step.argval] = function.__globals__[step.argval]
+        elif is_read and step.argval in ("globals", "eval", "exec"):
+            raise ValueError(f"whatever `{step.argval}` reaches")
         elif step.opname == "IMPORT_NAME" and step.argval:
             with suppress(ImportError):
                 variables[step.argval] = importlib.import_module(step.argval)
@@ -116,6 +120,7 @@ def _function_parts(function: FunctionType) -> tuple[object, ...]:
             used = {name: vars(module)[name] for name in names if name in vars(module)}
             variables |= {f"{module.__name__}.{name}": each for name, each in used.items()}
             modules += [m for m in used.values() if isinstance(m, ModuleType) and m not in modules]
+    variables |= {f".{k}": value for k, value in vars(function).items() if not _is_internal(k)}
     source = ""
     if function.__name__ != "<lambda>":  # whose source would be the whole line that holds it
         with suppress(OSError):

@@ -52,6 +52,7 @@ class Evidence:
     obstacle: str = ""  # why there can be no verdict, whatever the interval
     scale: Scale = UNBOUNDED
     between_seeds: Variance | None = None  # from initial weights that many imitators share
+    needs_minimum: bool = True
 
     @cached_property
     def estimate(self) -> Estimate:
@@ -104,9 +105,11 @@ class Evidence:
         return any(self.without(expert).verdict != self.verdict for expert in self.influential)
 
     def without(self, expert: str) -> "Evidence":
-        if expert not in self.experts or self.obstacle:
+        """Falling below the least number of units would say nothing about that expert."""
+        if expert not in self.experts or self.obstacle or self._too_few():
             return self
-        return replace(self, rows=self.rows[[expert not in each for each in self.rows["members"]]])
+        rows = self.rows[[expert not in each for each in self.rows["members"]]]
+        return replace(self, rows=rows, needs_minimum=False)
 
     @property
     def holds_if(self) -> str:
@@ -141,6 +144,8 @@ class Evidence:
         return Verdict.INCONCLUSIVE, f"only part of the interval is {self.holds_if}"
 
     def _too_few(self) -> str:
+        if not self.needs_minimum:
+            return ""
         if (len(populations_in(self.rows)) or len(self.rows)) < MINIMUM[self.unit]:
             return f"fewer than {MINIMUM[self.unit]} {self.unit}s"
         if self.unit == "mixture" and len(self.experts) < MINIMUM["expert"]:

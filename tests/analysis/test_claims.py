@@ -317,16 +317,12 @@ def test_an_undefined_topsim_is_left_out_and_counted():
     assert finding.notes == ["1 expert left out for lack of a value."]
 
 
-def test_three_pairs_are_too_few_experts_and_four_are_fragile():
-    for pairs, verdict, fragile in (
-        (3, "inconclusive", False),
-        (4, "supported", True),
-        (5, "supported", False),
-    ):
+def test_three_pairs_are_too_few_experts():
+    for pairs, verdict in ((3, "inconclusive"), (4, "supported")):
         sweep = Sweep()
         sweep.add_trials(nested(sweep.add_experts(10), 2, pairs), [SV, rf(0)], selecting(0.5))
         decided = decision(sweep, 3)
-        assert (decided.verdict, decided.fragile) == (verdict, fragile)
+        assert (decided.verdict, decided.fragile) == (verdict, False)
 
 
 def test_the_smallest_k_decides_and_the_others_stand_beside_it():

@@ -4,12 +4,14 @@ import json
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 from scipy import stats
 
 from ray_imitation import InputError, load_results, run_sweep
 from ray_imitation.cli import group
+from tests.support.observations import records
 
 pytestmark = pytest.mark.sweep
 
@@ -127,3 +129,41 @@ def test_confounded_populations_are_refused_before_training_in_a_sweep_without_e
     with pytest.raises(InputError, match=r"play \(150 against 2"):
         trained(tmp_path, experts={"count": 0}, populations=POPULATIONS, contrasts={"mine": asked})
     assert not list(tmp_path.glob("store/trials/*"))
+
+
+def test_a_side_that_names_no_round_has_the_last_and_power_counts_the_populations(tmp_path):
+    village = {"size": 2, "first_play": 100, "rounds": 2, "play": 30, "seeds": 4}
+    village |= {"replace": {"who": "nobody"}}
+    studies = {"ease": EASE | {"experts_from": "village", "epochs": [12, 14]}}
+    asked = {"longer": {"metric": "sol", "of": {"epochs": 14}, "minus": {"epochs": 12}}}
+    sections = {"experts": {"count": 0}, "populations": {"village": village}}
+    sections |= {"game": {"use": "discrimination", "candidates": 2}, "channel": "gumbel_softmax"}
+    _, results = trained(tmp_path, **sections, studies=studies, contrasts=asked)
+    topsim = results.rounds.pivot(index="seed", columns="round", values="topsim")
+    (row,) = results.contrast("topsim", {"study": "village"}, {"round": 0}).itertuples()
+    expected = stats.ttest_rel(topsim[2], topsim[0]).confidence_interval()
+    assert (row.estimate_low, row.estimate_high) == pytest.approx(tuple(expected))
+
+    words = ["power", "mine", "--out", str(tmp_path), "--contrast", "longer", "--json"]
+    answer = json.loads(CliRunner().invoke(group, [*words, "--effect", "0.01"]).stdout)
+    seconds = sum(each["provenance"].get("cpu_seconds", 0) for each in records(tmp_path, "*"))
+    assert answer["core_hours"] == pytest.approx(seconds / 3600 * answer["needed"] / 4)
+    settings = pd.read_csv(tmp_path / "reports/mine/tables/settings.csv", index_col="setting")
+    assert "experts.length_cost" in settings.index
+    assert "experts.entropy_coeff" not in settings.index  # Gumbel-softmax uses none
+
+
+def test_accuracies_among_different_numbers_of_candidates_are_not_compared(tmp_path):
+    sides = {"of": {"candidates": 8}, "minus": {"candidates": 2}}
+    asked = {"mine": {"metric": "validation_object_accuracy", **sides}}
+    game = {"use": "discrimination", "candidates": [2, 8]}
+    with pytest.raises(InputError, match=r"Give `game\.test_candidates` one value"):
+        trained(tmp_path, game=game, experts={"count": 3}, contrasts=asked)
+
+
+def test_chance_is_the_share_of_the_commonest_label(tmp_path):
+    features, labels = np.random.default_rng(0).normal(size=(50, 4)), [0] * 40 + [1, 2] * 5
+    np.savez(tmp_path / "noise.npz", features=features, labels=labels)
+    world = {"features": str(tmp_path / "noise.npz")}
+    _, results = trained(tmp_path, world=world, experts={"count": 1, "epochs": 1})
+    assert results.experts["chance"].tolist() == [0.8]

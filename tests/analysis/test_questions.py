@@ -256,6 +256,33 @@ def test_the_report_opens_with_a_change_as_a_change(results):
     assert report.tables["contrasts"].display["contrast"].tolist() == ["effect grows"]
 
 
+def test_a_list_is_averaged_though_its_values_have_other_options(results):
+    both = {"objective": ["reinforce", "supervised"], "entropy_coeff": [0.1, None]}
+    where = {"k": 2, "vocab_size": 4}
+    sv, rf0, rf1 = (
+        means(results, f"vocab_size == 4 and {each}")
+        for each in ("objective == 'supervised'", "entropy_coeff == 0", "entropy_coeff == 0.1")
+    )
+    found = results.contrast("selection", both, RF | {"entropy_coeff": 0}, where)
+    assert tuple(stats.ttest_rel((sv + rf1) / 2, rf0).confidence_interval()) == bounds(found)
+
+    one_coeff = replace(results, trials=results.trials.query("entropy_coeff != 0"))
+    del both["entropy_coeff"]
+    found = one_coeff.contrast("selection", both, where=where)
+    assert tuple(stats.ttest_1samp((sv + rf1) / 2, 0).confidence_interval()) == bounds(found)
+    with pytest.raises(InputError, match="never agree in all of: entropy_coeff"):
+        results.contrast("selection", both, where=where)
+
+
+def test_a_column_that_experts_and_imitators_share_says_whose_it_is(results):
+    asked = ("distinct_messages", {"vocab_size": 8}, {"vocab_size": 4}, {"source": "trained"})
+    experts = results.experts.assign(distinct_messages=np.arange(40.0) ** 2)
+    found = replace(results, experts=experts).contrast(*asked)
+    by_size = experts.groupby("vocab_size")["distinct_messages"].mean()
+    assert found["estimate"].tolist() == [by_size[8] - by_size[4]]
+    assert found["conditions"][0].startswith("experts")
+
+
 def test_a_change_on_the_same_mixtures_is_paired():
     sweep = Sweep()
     mixtures = nested(sweep.add_experts(12), 2, 6)

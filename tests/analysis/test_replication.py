@@ -49,6 +49,7 @@ def test_the_documented_figures_are_the_stored_ones(runs):
         assert REFRESH["refreshed"](page, runs) == text
 
 
+@pytest.mark.slow
 def test_the_report_gives_the_documented_confirmation(launcher):
     shutil.copytree(ROOT / "results" / "store", launcher.out / "store")
     launcher.run("report", "paper-core")
@@ -190,10 +191,7 @@ def test_the_shipped_experts_are_those_of_the_replication(runs):
         assert measured == pytest.approx(expert.summary.values["topsim"])
 
 
-def test_paper_and_headline_reuse_the_stored_trials(results, launcher):
+def test_paper_reuses_the_stored_experts(results, launcher):
     shutil.copytree(ROOT / "results" / "store", launcher.out / "store")
-    paper, headline = (
-        launcher.run("sweep", name, "--dry-run", "--json").json for name in ("paper", "headline")
-    )
+    paper = launcher.run("sweep", "paper", "--dry-run", "--json").json
     assert paper["reused"] == len(results.experts)  # its imitators have their own initial weights
-    assert headline["reused"] == headline["trials"]

@@ -163,6 +163,10 @@ def test_a_functions_fingerprint_follows_the_code_and_values_that_it_uses():
         "class it(torch.nn.Linear):\n  def __init__(self): super().__init__(1, {})",
         "net = torch.nn.Linear(1, 1, False)\nnet.weight.data.fill_({})\ndef it(): return net",
         "def odd(n): return n and not it(n - {})\ndef it(n): return print(file=sys.stderr), odd(n)",
+        "def it(): return it.sign\nit.sign = {}",
+        "sign = {}\ndef it():\n  class Inner: own = sign\n  return Inner.own",
+        "class Scaled:\n  def __call__(self): return self.by\n"
+        "it = functools.update_wrapper(Scaled(), len)\nit.by = {}",
     ],
 )
 def test_a_fingerprint_sees_through_decorators_classes_and_recursion(cell):
@@ -172,6 +176,11 @@ def test_a_fingerprint_sees_through_decorators_classes_and_recursion(cell):
         return fingerprint(scope["it"])[0]
 
     assert digest(1) == digest(1) != digest(2)
+
+
+def test_a_function_that_hides_what_it_reads_has_no_fingerprint():
+    with pytest.raises(InputError, match="whatever `globals` reaches"):
+        fingerprint(notebook(inner="globals()['weight']")["it"])
 
 
 @pytest.mark.sweep

@@ -43,7 +43,7 @@ class Finding:
     sides: Sides  # the runs that count
     paired_by: str  # the unit, "end experts", or "" if the sides cannot be paired
     notes: Sequence[str]
-    part: str = ""  # of a claim
+    part: str = ""  # of a claim; or for a contrast, "experts" or "populations" if it is on those
     details: Mapping[str, Estimate] = field(default_factory=dict)  # shown, but decide nothing
 
     @property
@@ -97,10 +97,15 @@ def compare(results: Results, contrast: ContrastSection, key: str = "contrast") 
             own = measure(cell.key, cell.sides, contrast.metric, runs.unit)
             if contrast.expect == "negative":
                 own = replace(own, evidence=replace(own.evidence, above=-inf, below=0.0))
-            found.append(replace(own, notes=[*cell.notes, *own.notes]))
+            who = "" if runs.unit == "mixture" else _players(runs.rows)
+            found.append(replace(own, part=who, notes=[*cell.notes, *own.notes]))
         return found
 
     return answers(results, key, contrast, findings)
+
+
+def _players(runs: pd.DataFrame) -> str:
+    return "populations" if "round" in runs else "experts"
 
 
 def _obstacle(sides: Sides, metric: str) -> str:
@@ -108,10 +113,9 @@ def _obstacle(sides: Sides, metric: str) -> str:
         return "some runs never reached the threshold (they are censored), so there is no mean"
     for runs in sides.values():
         if not metric.startswith("validation_") and runs["learned"].mean() < 0:
-            who = "populations" if "round" in runs else "experts"
             return (
-                f"the {who} did not learn the game: their mean validation accuracy is less than "
-                "halfway from chance to 1"
+                f"the {_players(runs)} did not learn the game: their mean validation accuracy is "
+                "less than halfway from chance to 1"
             )
     for runs in (runs for runs in sides.values() if "max_accuracy" in runs):
         # With two symbols, twice chance is out of reach; halfway from chance to 1 stands in.
@@ -170,7 +174,8 @@ def labels_of(found: Sequence[Finding], contrast: ContrastSection) -> list[str]:
     keys = pd.DataFrame([each.key for each in found])
     varied = [column for column in keys if keys[column].nunique(dropna=False) > 1]
     named = {*varied, *contrast.where, *_ALWAYS_NAMED}
-    return [setting_label({c: v for c, v in each.key.items() if c in named}) for each in found]
+    labels = (setting_label({c: v for c, v in each.key.items() if c in named}) for each in found)
+    return [", ".join(filter(None, (f.part, text))) for f, text in zip(found, labels, strict=True)]
 
 
 def contrast_rows(results: Results, name: str, contrast: ContrastSection, key: str) -> list[Cells]:
@@ -230,7 +235,8 @@ def with_holm(rows: list[Cells]) -> list[Cells]:
 
 def question(asked: ContrastSection) -> str:
     """What a contrast estimates, as a phrase."""
-    metric, sides = name_of(asked.metric), [setting_label(s) for s in (asked.of, asked.minus) if s]
+    metric, sides = name_of(asked.metric), [setting_label(asked.of) or "all trials"]
+    sides += [setting_label(asked.minus)] if asked.minus else []
     if not asked.change:
         return f"{metric} for {' minus that for '.join(sides)}"
     before, after = setting_label(asked.change.minus), setting_label(asked.change.of)
@@ -248,7 +254,7 @@ def contrasts_table(rows: list[Cells], asked: Mapping[str, ContrastSection]) -> 
 def sentence(row: Cells) -> str:
     if not row["n"]:
         return f"{row['contrast']}: not tested."
-    sides = f"{row['of']} minus {row['minus']}" if row["minus"] else row["of"]
+    sides = f"{row['of']} minus {row['minus']}" if row["minus"] else row["of"] or "all trials"
     subject = f"{row['metric']} for {sides}"
     if row["change"]:
         subject = f"the change in {subject}, {row['change']},"
@@ -261,15 +267,17 @@ def sentence(row: Cells) -> str:
         f"{row['contrast']}: {subject} {found} over {row['over']}{conditions}."
         + f" {ruling[:1].upper()}{ruling[1:]}." * bool(ruling)
         + " It does not survive Holm's correction for the number of contrasts." * row["fails_holm"]
-        + power_note(row["verdict"], row["detectable"])
+        + power_note(row["verdict"], row["reason"], row["detectable"])
     )
 
 
-def power_note(verdict: str, detectable: float) -> str:
+def power_note(verdict: str, reason: str, detectable: float) -> str:
     """A sentence, with a space before it, to follow an inconclusive verdict."""
     if verdict != Verdict.INCONCLUSIVE or isnan(detectable):
         return ""
     size = number(detectable, 2 if detectable >= 0.1 else 3)
+    if "fewer than" in reason:
+        return f" Even with a verdict, 80% power would need an effect of {size} or more."
     return f" This design would find an effect of {size} or more with 80% power."
 
 

@@ -19,6 +19,7 @@ class SampleSize:
     n: int  # the pilot's units
     power: float  # with that many
     detectable: float
+    fewest: int  # units that can get a verdict at all
     needed: int  # units for 80% power, if the pilot's design is repeated on new experts or seeds
     experts: int | None  # that those units take, unless the unit is the seed
     core_hours: float  # for all the needed units
@@ -47,19 +48,33 @@ def sample_size(results: Results, pilot: Finding, effect: float) -> SampleSize:
     )
     if needed == MOST_UNITS:
         raise InputError(f"--effect: {effect:g} would take more than {MOST_UNITS:,} units")
-    trials = {trial for runs in pilot.sides.values() for trial in runs["trial"]}
-    names = {name for runs in pilot.sides.values() for each in runs["members"] for name in each}
-    experts = results.experts
-    experts = experts[experts["expert"].isin(names) | experts["trial"].isin(trials)]
-    seconds = sum(results.info.seconds.get(each, 0) for each in {*trials, *experts["trial"]})
+    seconds, includes_experts = _cost(results, pilot)
     power = estimate.power(effect, estimate.n)
     return SampleSize(
         evidence.unit,
         estimate.n,
         1.0 if isnan(power) else power,
         evidence.detectable,
+        least,
         needed,
         ceil(needed * experts_per_unit) or None,
         seconds / 3600 * needed / estimate.n,
-        bool(experts["source"].isin(["trained", "synthetic"]).all()),
+        includes_experts,
     )
+
+
+def _cost(results: Results, pilot: Finding) -> tuple[float, bool]:
+    """The seconds of the pilot's trials and of all that they learned from, and whether that is
+    all: an expert that was imported has no time here.
+    """
+    trials = {trial for runs in pilot.sides.values() for trial in runs["trial"]}
+    weights, experts = results.weights, results.experts
+    while not (teachers := set(weights["expert"][weights["trial"].isin(trials)])) <= trials:
+        trials |= teachers  # names of experts, and ids of earlier generations
+    experts = experts[experts["expert"].isin(trials) | experts["trial"].isin(trials)]
+    if pilot.statistic.startswith("ease_"):
+        alone = results.trials.query("k == 1 and role == 'sender' and objective == 'supervised'")
+        trials |= set(alone["trial"][alone["mixture"].isin(experts["expert"])])
+    trials |= {results.info.origins.get(trial, trial) for trial in experts["trial"]}
+    seconds = sum(results.info.seconds.get(each, 0) for each in trials)
+    return seconds, bool(experts["source"].isin(["trained", "synthetic", "population"]).all())

@@ -82,10 +82,15 @@ def cells(runs: Runs, contrast: ContrastSection) -> list[Cell]:
     rows, filters = matching(runs.rows, contrast.where), contrast.sides()
     if any(len(each.get("k", [])) > 1 for each in filters.values()):
         raise InputError("values of k are never averaged. List them under `where`")
-    sides = {name: usable(matching(rows, each), contrast.metric) for name, each in filters.items()}
+    sides = {name: matching(rows, each) for name, each in filters.items()}
+    for name, side in sides.items():
+        if "round" in side and "round" not in (*filters[name], *contrast.where):
+            side = _last_rounds(side)
+        sides[name] = usable(side, contrast.metric)
     named = {column for each in filters.values() for column in each}
     # An override is named relative to the experts, so it changes with any axis.
     changing = named | ({"variant"} if named & set(runs.axes) else set())
+    changing |= {c for name, side in sides.items() for c in _averaged(runs, side, filters[name])}
     shared = [
         column
         for column in runs.design
@@ -96,16 +101,46 @@ def cells(runs: Runs, contrast: ContrastSection) -> list[Cell]:
     keys, found = list(dict.fromkeys([*contrast.where, *shared])), []
     for key, cell in grouped(every, keys):
         own = {name: side.droplevel(0) for name, side in cell.groupby(level=0, sort=False)}
-        if len(own) == len(sides):
+        if len(own) == len(sides) and all(_has_all(own[name], filters[name]) for name in own):
             for name, side in own.items():
                 _check_unmixed(runs, name, side, filters[name])
+            _check_same_test(own, contrast.metric, named)
             notes = [note for pair in contrast.pairs() for note in _differences(runs, own, *pair)]
             distinct = {name: runs.distinct(side) for name, side in own.items()}
             found.append(Cell(key, distinct, list(dict.fromkeys(notes))))
     if not found:
         apart = [column for column in keys if every[column].nunique(dropna=False) > 1]
-        raise NoMatchError(f"`of` and `minus` never agree in all of: {', '.join(apart)}.")
+        raise NoMatchError(
+            f"The trials that `of` and `minus` ask for never agree in all of: {', '.join(apart)}."
+        )
     return found
+
+
+def _averaged(runs: Runs, side: pd.DataFrame, named: Filter) -> set[str]:
+    """The settings that go with the values of a list, as λ does with a list of objectives."""
+    tied = set(runs.objective) if "objective" in named else set()
+    if named.keys() & set(runs.axes):
+        tied |= {*runs.axes, *_SUMMARIES}
+    if named.keys() & {"study", *_SUMMARIES}:
+        tied |= {*runs.objective, *runs.setting}
+    return tied & set(runs.varying(side, [])) - set(runs.varying(side, named))
+
+
+def _has_all(side: pd.DataFrame, wanted: Filter) -> bool:
+    return all(_equal(side[column], v).any() for column, values in wanted.items() for v in values)
+
+
+def _check_same_test(sides: Mapping[str, pd.DataFrame], metric: str, named: set[str]) -> None:
+    """`test_candidates` follows `candidates` by default, and accuracy falls with it by chance."""
+    rows = pd.concat(sides).reindex(columns=["role", "test_candidates"])
+    by_receivers = metric.startswith("probe_") or (
+        "accuracy" in metric if rows["role"].isna().all() else (rows["role"] == "receiver").any()
+    )
+    if by_receivers and "test_candidates" not in named and rows["test_candidates"].nunique() > 1:
+        raise InputError(
+            f"{metric} depends on test_candidates, and the trials differ in it "
+            f"({listed(rows['test_candidates'])}). Give `game.test_candidates` one value"
+        )
 
 
 def matching(rows: pd.DataFrame, wanted: Filter) -> pd.DataFrame:
@@ -179,6 +214,8 @@ def _imitators(results: Results, question: Question) -> Runs | None:
     borrowed = [name for name in question.columns() if name not in own]
     if question.metric in borrowed or not set(borrowed) <= set(results.experts):
         return None
+    if borrowed and set(question.columns()) <= set(results.experts):
+        return None  # it names a column of the experts, and none that only imitators have
     runs = imitator_runs(results)
     rows = runs.rows
     if isinstance(question, PlotSection) and question.by_expert:
@@ -200,8 +237,11 @@ def _populations(results: Results, question: Question) -> Runs | None:
     if not set(question.columns()) <= set(results.rounds):
         return None
     runs = population_runs(results)
-    last = runs.rows["round"] == runs.rows.groupby("trial")["round"].transform("max")
-    return runs if "round" in question.columns() else replace(runs, rows=runs.rows[last])
+    return runs if "round" in question.columns() else replace(runs, rows=_last_rounds(runs.rows))
+
+
+def _last_rounds(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows[rows["round"] == rows.groupby("trial")["round"].transform("max")]
 
 
 def _experts(results: Results, question: Question) -> Runs | None:

@@ -72,7 +72,7 @@ def _settings(plan: Plan, done: Mapping[str, Record]) -> Entries:
             **repeated,
             "mixtures.use": trial.columns["rule"],
         }
-        if record := done.get(trial.trial):
+        if (record := done.get(trial.trial)) and trial.columns["role"] == "sender":
             settings |= {name: getattr(record.spec, name) for name in _OF_IMITATORS}
         if probe := done.get(trial.probe or ""):
             settings["probe.epochs"] = probe.trial_spec.epochs
@@ -113,7 +113,10 @@ def _flattened(key: str, value: object) -> Entries:
             yield from _flattened(f"{key}.{name}".removeprefix("."), item)
     elif isinstance(value, list):
         for item in value:
-            yield from _flattened(key, item)
+            is_group = isinstance(item, list)  # such as one mixture of `explicit`
+            yield from _flattened(
+                key, f"({', '.join(map(value_text, item))})" if is_group else item
+            )
     else:
         yield key, value
 

@@ -74,6 +74,7 @@ class SweepInfo:
     # By trial: the processor time that it took, and what its initial weights depend on besides
     # its seed where they are shared.
     seconds: dict[str, float] = field(default_factory=dict)
+    origins: dict[str, str] = field(default_factory=dict)  # the population of each member
     architectures: dict[str, str] = field(default_factory=dict)
 
 

@@ -22,7 +22,7 @@ from ray_imitation.analysis.trial_statistics import (
     statistics_with,
 )
 from ray_imitation.metrics.summary import position_entropy
-from ray_imitation.spec.trials import ImitationSpec, Scalar, TrialSpec
+from ray_imitation.spec.trials import ImitationSpec, ImportSpec, Scalar, TrialSpec
 from ray_imitation.store.folder import Store
 from ray_imitation.store.plan import (
     Plan,
@@ -320,6 +320,11 @@ def _info(plan: Plan, store: Store, tables: _Tables) -> SweepInfo:
         plots=plan.plots,
         notices=(*plan.problems, *plan.notices, *status.warnings()),
         seconds=seconds,
+        origins={
+            each.id: each.spec.measured
+            for each in filter(None, (store.get(one.trial) for one in plan.experts))
+            if isinstance(each.spec, ImportSpec) and each.spec.measured in seconds
+        },
         architectures={
             each.id: repr((each.spec.agent, each.spec.game, each.spec.world.input_size))
             for each in records
