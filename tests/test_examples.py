@@ -210,6 +210,8 @@ def test_headline(out):
     results = run_briefly("headline", out)
     assert results.experts["source"].tolist() == ["shipped"] * 30
     assert results.trials["selection"].notna().all()
+    page = (out / "reports" / "headline" / "report.html").read_text()
+    assert page.index("not an independent test") < page.index('id="claims"')
 
 
 @pytest.mark.slow

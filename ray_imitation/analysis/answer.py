@@ -142,10 +142,11 @@ def seen_experts(results: Results) -> Caveat | None:
     seen = {json.loads((each / RECORD).read_bytes())["summary"]["language"] for each in folders}
     experts = [speakers[name] for name in results.experts["expert"] if name in speakers]
     count = sum(expert.record.summary.language in seen for expert in experts)
-    if count in (0, len(experts)):
+    if not count:
         return None
+    pooled = "pools experts that had been seen with new ones"
     return Caveat(
-        "This sweep pools experts that had been seen with new ones.",
+        f"This sweep {pooled if count < len(experts) else 'uses experts that had been seen'}.",
         f"The results of {count} of its {len(experts)} experts (shipped seeds 0 to 29) were known "
         "when the rules for the paper's claims were fixed, so the verdicts on those claims are "
         "not an independent test.",

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from ray_imitation.analysis.answer import seen_experts
 from ray_imitation.analysis.claims import Decision, decide_claims
 from ray_imitation.analysis.claims.caveats import unranked_mixtures, untrained_experts
 from ray_imitation.analysis.populations import last_round
@@ -40,6 +41,8 @@ def findings(results: Results) -> Iterator[tuple[str, pd.DataFrame | None]]:
         if any(each.fragile for each in tested):
             title += ". * is fragile: leaving out one expert changes it"
         yield title, pd.DataFrame(map(_verdict_row, tested))
+        if seen := seen_experts(results):
+            yield seen.detail, None
     if untested := [str(each.claim.number) for each in decisions if not each.findings]:
         yield f"Claims of the paper that this sweep does not test: {', '.join(untested)}.", None
 

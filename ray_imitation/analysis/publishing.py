@@ -47,6 +47,7 @@ def assemble(results: Results, settings: Table | None = None) -> Report:
     # That the settings are not the paper's bears on its claims, and not on a user's own study.
     on_claims = [caveat for caveat in warnings if "the paper's" in caveat.headline]
     warnings = [caveat for caveat in warnings if caveat not in on_claims]
+    on_claims = [*filter(None, [seen_experts(results)]), *on_claims]
     return Report(
         results,
         {name: _with_chance(table, chance) for name, table in tables.items() if table}
@@ -56,7 +57,7 @@ def assemble(results: Results, settings: Table | None = None) -> Report:
         {
             "answer": answer(results, contrasts, decisions),
             "games": [*games(results), chance],
-            "caveats": [*filter(None, [seen_experts(results)]), *warnings],
+            "caveats": warnings,
             "on_claims": on_claims,
             "faults": faults + plot_faults,
             "remarks": remarks(data),
