@@ -1,6 +1,6 @@
 """The driver's terminal: the progress display, and keeping plug-ins away from its streams."""
 
-import atexit
+import ctypes
 import errno
 import io
 import os
@@ -101,9 +101,9 @@ def output_on_stderr() -> Iterator[None]:
     finally:
         with suppress(OSError):
             sys.stdout.flush()
+        ctypes.CDLL(None).fflush(None)  # C has a buffer of its own
         os.dup2(original, 1)
         os.close(original)
-        atexit.register(os.dup2, 2, 1)  # C's own buffer is written only as the process ends
 
 
 @contextmanager

@@ -35,7 +35,7 @@ def write_tiny(launcher, objective, **study):
 
 def test_no_output_reaches_the_json_and_nobody_need_read_it(launcher):
     write_tiny(launcher, "noisy")
-    done = launcher.run(*SWEEP, "--json")
+    done = launcher.run(*SWEEP, "--json", PYTHONUNBUFFERED=None)
     assert done.json["epochs_trained"] == 4 * 2 + 1
     for source in ("Python", "a descriptor", "C", "a subprocess"):
         assert done.stderr.count(f"from {source}\n") == 3  # the first check, and two batches
