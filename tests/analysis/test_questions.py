@@ -241,6 +241,7 @@ def test_a_change_between_other_experts_is_welchs_test_on_the_differences(result
     )
 
 
+@pytest.mark.sweep
 def test_the_report_opens_with_a_change_as_a_change(results):
     change = {"of": {"vocab_size": 8}, "minus": {"vocab_size": 4}}
     asked = {"metric": "selection", "of": RF, "minus": SUPERVISED, "where": {"k": 2}}

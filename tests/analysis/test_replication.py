@@ -169,6 +169,7 @@ def test_the_known_answers(results):
 
 @pytest.mark.sweep
 @pytest.mark.parametrize("name", PUBLISHED_GAMES)
+@pytest.mark.sweep
 def test_the_documented_figures_of_published_games_are_the_stored_ones(name):
     results, page = load_results(name, ROOT / "results"), (ROOT / "docs" / "games.md").read_text()
     assert results.info.done == results.info.planned
@@ -191,6 +192,7 @@ def test_the_documented_figures_of_published_games_are_the_stored_ones(name):
     assert f"{(low + high) / 2:.2f} [{low:.2f}, {high:.2f}]" in page.replace("−", "-")
 
 
+@pytest.mark.sweep
 def test_the_stored_results_are_whole_and_small(runs):
     both = (runs.core.results, runs.whole.results)
     assert [each.info.done for each in both] == [each.info.planned for each in both]

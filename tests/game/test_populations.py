@@ -146,6 +146,7 @@ def test_agreement_by_hand():
     assert np.isnan(agreement(languages[:1], end_symbol=False))
 
 
+@pytest.mark.sweep
 def test_cross_play_equals_a_count_by_hand():
     # In the smoke world nobody would get a held-out object right.
     roomier = {

@@ -106,6 +106,7 @@ def test_a_senders_curves_are_of_free_running_messages():
     assert last["topsim"] == topsim(training.world.train.attributes[:30], messages[:30])
 
 
+@pytest.mark.sweep
 def test_reinforcement_selects_the_compositional_language_more_than_supervision():
     small = load_sweep("small-world")
     sections = {name: small.settings[name] for name in ("world", "agents", "training")}

@@ -171,6 +171,7 @@ def test_bad_options_name_their_cause(options, cause):
 
 
 @pytest.mark.parametrize(("objects", "name"), [(200_001, "hamming"), (6_001, "euclidean")])
+@pytest.mark.sweep
 def test_too_many_objects_are_refused_with_the_way_out(objects, name):
     table = np.random.default_rng(0).integers(5, size=(objects, 2))
     with pytest.raises(InputError, match="Use a sample"):

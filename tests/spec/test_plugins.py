@@ -60,6 +60,7 @@ def test_an_edit_to_a_plug_in_or_its_helper_changes_its_identity(tmp_path):
     assert identity(WORKS, "") == identity(WORKS, "")
 
 
+@pytest.mark.sweep
 def test_an_installed_plug_in_runs_where_it_is_not_installed(tmp_path, monkeypatch):
     (package := tmp_path / "site" / "their_lab").mkdir(parents=True)
     (package / "__init__.py").write_text("")

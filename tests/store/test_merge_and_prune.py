@@ -145,6 +145,7 @@ def test_two_unnamed_mappings_both_stay_current(lab):
     assert [path for path in lab.json("store prune")["paths"] if "receiver" in path] == []
 
 
+@pytest.mark.sweep
 def test_prune_keeps_the_shorter_trials_that_a_plan_would_continue_from(lab):
     file = lab.write("exp.yaml", studies=EASE_ONLY | {"ease": {"mixtures": "even", "epochs": 2}})
     forget_released_plan("runs")
