@@ -21,6 +21,7 @@ from ray_imitation.store.plan import Member, teacher_record
 from ray_imitation.store.records import Record
 
 Floats = NDArray[np.float64]
+Outputs = dict[str, NDArray[np.int16]]  # a stored trial's arrays, by name
 
 _HELD_OUT = ("generalization_object_accuracy", "generalization_attribute_accuracy")
 _SCALES = {
@@ -38,13 +39,14 @@ class Imitator:
         self,
         record: Record,
         members: Sequence[Member],
-        languages: Sequence[Messages],
+        teachers: Sequence[Outputs],
         analysis: AnalysisSection,
     ) -> None:
         self.record, self.members, self.analysis, self.k = record, members, analysis, len(members)
         self.topsims = np.array([member.topsim for member in members], float)
         self.rank_values = np.array([member.rank_value for member in members], float)
-        self.ranks, self.languages = scaled_ranks(self.rank_values), languages
+        self.ranks, self.teachers = scaled_ranks(self.rank_values), teachers
+        self.languages = [each["message"] for each in teachers]
         self.shares = np.array([member.share for member in members], float)
         self.curves = record.curves()
         self.epochs, self.accuracies = self.curves["epoch"], self.by_rank("accuracy")
@@ -53,7 +55,7 @@ class Imitator:
         if agent := record.trial_spec.agents.get("sender"):
             self.messages = record.outputs()["message"]
             self.raw_weights, self.unmatched = sender_weights(
-                self.messages, languages, agent.vocab_size, analysis.ties, agent.end_symbol
+                self.messages, self.languages, agent.vocab_size, analysis.ties, agent.end_symbol
             )
         self.weights = against_shares(self.raw_weights, self.shares)
 
@@ -73,6 +75,8 @@ class Imitator:
         assert isinstance(spec, ImitationSpec)
         if spec.game.use != "reconstruction":  # only that game has accuracies per attribute
             return spec.chance
+        if spec.world.data:  # labels may be unbalanced, and a guesser names the commonest
+            return max(_commonest_share(each["reconstruction"]) for each in self.teachers)
         return float(np.mean(1 / np.array(spec.world.sizes or spec.world.values)))
 
     def by_rank(self, metric: str) -> Floats:
@@ -115,22 +119,27 @@ class Imitator:
 
 
 class Imitators:
-    """Opens finished trials, and reads each expert's messages only once."""
+    """Opens finished trials, and reads each expert's outputs only once."""
 
     def __init__(self, store: Store, analysis: AnalysisSection) -> None:
         self._store, self._analysis = store, analysis
-        self._messages: dict[str, Messages] = {}
+        self._outputs: dict[str, Outputs] = {}
 
     def of(self, record: Record, members: Sequence[Member]) -> Imitator | None:
         """None if one of the experts is no longer in the store."""
         teachers = [teacher_record(self._store, each.trial, each.language) for each in members]
-        languages = [self.messages_of(teacher) for teacher in teachers if teacher]
-        return Imitator(record, members, languages, self._analysis) if all(teachers) else None
+        outputs = [self.outputs_of(teacher) for teacher in teachers if teacher]
+        return Imitator(record, members, outputs, self._analysis) if all(teachers) else None
 
-    def messages_of(self, teacher: Record) -> Messages:
-        if teacher.id not in self._messages:
-            self._messages[teacher.id] = teacher.outputs()["message"]
-        return self._messages[teacher.id]
+    def outputs_of(self, teacher: Record) -> Outputs:
+        if teacher.id not in self._outputs:
+            self._outputs[teacher.id] = teacher.outputs()
+        return self._outputs[teacher.id]
+
+
+def _commonest_share(targets: NDArray[np.int16]) -> float:
+    """The accuracy per attribute of always naming each attribute's commonest value."""
+    return float(np.mean([np.bincount(values).max() for values in targets.T]) / len(targets))
 
 
 @dataclass(frozen=True)

@@ -167,3 +167,18 @@ def test_chance_is_the_share_of_the_commonest_label(tmp_path):
     world = {"features": str(tmp_path / "noise.npz")}
     _, results = trained(tmp_path, world=world, experts={"count": 1, "epochs": 1})
     assert results.experts["chance"].tolist() == [0.8]
+
+
+def test_an_imitator_receivers_chance_is_the_share_of_its_commonest_target(tmp_path):
+    labels = np.array([0] * 40 + [1, 2] * 5)
+    np.savez(tmp_path / "classes.npz", features=np.eye(3)[labels], labels=labels)
+    _, results = trained(
+        tmp_path,
+        world={"features": str(tmp_path / "classes.npz"), "train_size": 50},
+        channel="gumbel_softmax",
+        experts={"count": 1, "epochs": 100},
+        studies={"ease": EASE | {"role": "receiver", "seeds": 1}},
+    )
+    # The expert is always right, so the imitator's targets are the labels.
+    assert results.experts["validation_object_accuracy"].tolist() == [1]
+    assert results.trials["chance"].tolist() == [0.8]

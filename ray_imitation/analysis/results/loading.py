@@ -206,7 +206,7 @@ class _Tables:
         if record is None:
             self.missing["experts"] += 1
             return
-        messages = self.imitators.messages_of(record)
+        messages = self.imitators.outputs_of(record)["message"]
         undefined = record.summary.undefined | expert.undefined
         has_receiver = not np.isnan(record.summary.values.get(VALIDATION, np.nan))
         self.experts.append(
