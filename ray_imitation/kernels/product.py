@@ -37,6 +37,7 @@ SQUARE = 8  # the side of a block that is transposed in registers
 LINE = 16  # floats in a cache line
 VECTORS = REGISTERS // 8  # in a row of the block, which so takes three quarters of the registers
 COLUMNS = LANES * VECTORS
+_BYTES = ir.IntType(8).as_pointer()
 
 
 class _BFloat(ir.Type):  # type: ignore[misc]
@@ -66,9 +67,60 @@ def _add_pairs(builder: Any, total: Any, left: Any, right: Any) -> Any:
     return resized(sums, total.type.count)
 
 
+def _block_function(module: Any, lanes: int, vectors: int, is_paired: bool) -> Any:
+    """Emit the product of one block, as a function that is never inlined.
+
+    Inside a large kernel LLVM runs out of registers, and keeps this loop's pointers on the stack.
+    """
+    name = f"block_{lanes}x{vectors}{'_paired' * is_paired}"
+    if name in module.globals:
+        return module.globals[name]
+    whole, vector = ir.IntType(64), ir.VectorType(ir.FloatType(), lanes)
+    kind = ir.FunctionType(ir.VoidType(), [*[_BYTES] * 3, *[whole] * 6, ir.IntType(1)])
+    function = ir.Function(module, kind, name)
+    function.linkage = "internal"
+    function.attributes.add("noinline")
+    builder = ir.IRBuilder(function.append_basic_block())
+    a, b, c, a_down, a_across, b_down, c_down, last, depth, accumulate = function.args
+
+    def add_product(total: Any, left: Any, right: Any) -> Any:
+        if is_paired:
+            return _add_pairs(builder, total, left, right)
+        return builder.fadd(total, builder.fmul(left, right, flags=FUSED), flags=FUSED)
+
+    def moved(start: Any, count: Any, stride: Any) -> Any:
+        return builder.gep(start, [builder.mul(count, stride)])
+
+    def vectors_at(start: Any) -> list[Any]:
+        first = builder.bitcast(start, vector.as_pointer())
+        return [builder.gep(first, [whole(j)]) for j in range(vectors)]
+
+    # Rows past the end repeat the last one, and store the same values again.
+    rows = [
+        builder.select(builder.icmp_signed("<", i, last), i, last) for i in map(whole, range(ROWS))
+    ]
+    places = [place for i in rows for place in vectors_at(moved(c, i, c_down))]
+    sums = [cgutils.alloca_once_value(builder, vector(None)) for _ in places]
+    with builder.if_then(accumulate):
+        for place, total in zip(places, sums, strict=True):
+            builder.store(builder.load(place, align=4), total)
+
+    with cgutils.for_range(builder, depth) as loop:
+        right = [builder.load(each, align=4) for each in vectors_at(moved(b, loop.index, b_down))]
+        for at, i in enumerate(rows):
+            address = moved(moved(a, i, a_down), loop.index, a_across)
+            scalar = builder.load(builder.bitcast(address, ir.FloatType().as_pointer()))
+            left = spread(builder, scalar, lanes)
+            for part, total in zip(right, sums[at * vectors :], strict=False):
+                builder.store(add_product(builder.load(total), left, part), total)
+    for place, total in zip(places, sums, strict=True):
+        builder.store(builder.load(total), place, align=4)
+    builder.ret_void()
+    return function
+
+
 def _block(lanes: int, vectors: int) -> Any:
     """Compile `c[row : row + ROWS, column : column + lanes × vectors] (+)= a @ b`."""
-    vector = ir.VectorType(ir.FloatType(), lanes)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         a, b, c = (
@@ -76,41 +128,21 @@ def _block(lanes: int, vectors: int) -> Any:
             for kind, value in zip(signature.args[:3], arguments, strict=False)
         )
         row, column, accumulate = arguments[3:]
-        whole, is_paired = row.type, signature.args[0].dtype == types.uint32
-
-        def add_product(total: Any, left: Any, right: Any) -> Any:
-            if is_paired:
-                return _add_pairs(builder, total, left, right)
-            return builder.fadd(total, builder.fmul(left, right, flags=FUSED), flags=FUSED)
-
-        def address(array: Any, i: Any, j: Any, kind: Any) -> Any:
-            down, across = cgutils.unpack_tuple(builder, array.strides)
-            across = across if array is a else whole(4)
-            offset = builder.add(builder.mul(i, down), builder.mul(j, across))
-            start = builder.bitcast(array.data, ir.IntType(8).as_pointer())
-            return builder.bitcast(builder.gep(start, [offset]), kind.as_pointer())
-
-        # Rows past the end repeat the last one, and store the same values again.
+        a_strides, (b_down, _), (c_down, _) = (
+            cgutils.unpack_tuple(builder, each.strides) for each in (a, b, c)
+        )
         height, depth = cgutils.unpack_tuple(builder, a.shape)
-        last = builder.sub(height, whole(1))
-        rows = [builder.add(row, whole(i)) for i in range(ROWS)]
-        rows = [builder.select(builder.icmp_signed("<", i, last), i, last) for i in rows]
-        columns = [builder.add(column, whole(lanes * j)) for j in range(vectors)]
-        places = [address(c, i, j, vector) for i in rows for j in columns]
-        sums = [cgutils.alloca_once_value(builder, vector(None)) for _ in places]
-        with builder.if_then(accumulate):
-            for place, total in zip(places, sums, strict=True):
-                builder.store(builder.load(place, align=4), total)
-
-        with cgutils.for_range(builder, depth) as loop:
-            right = [builder.load(address(b, loop.index, j, vector), align=4) for j in columns]
-            for at, i in enumerate(rows):
-                scalar = builder.load(address(a, i, loop.index, ir.FloatType()))
-                left = spread(builder, scalar, lanes)
-                for part, total in zip(right, sums[at * vectors :], strict=False):
-                    builder.store(add_product(builder.load(total), left, part), total)
-        for place, total in zip(places, sums, strict=True):
-            builder.store(builder.load(total), place, align=4)
+        starts = [
+            cgutils.pointer_add(builder, a.data, builder.mul(row, a_strides[0]), _BYTES),
+            builder.bitcast(builder.gep(b.data, [column]), _BYTES),
+            cgutils.pointer_add(
+                builder, builder.gep(c.data, [column]), builder.mul(row, c_down), _BYTES
+            ),
+        ]
+        last = builder.sub(builder.sub(height, row), row.type(1))
+        is_paired = signature.args[0].dtype == types.uint32
+        function = _block_function(builder.module, lanes, vectors, is_paired)
+        builder.call(function, [*starts, *a_strides, b_down, c_down, last, depth, accumulate])
 
     def typed(context: Any, a: Any, b: Any, c: Any, row: Any, column: Any, add: Any) -> Any:
         return types.void(a, b, c, types.intp, types.intp, types.boolean), generate
@@ -175,7 +207,7 @@ def _prefetch(context: Any, array: Any, offset: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         data = context.make_array(array)(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(8).as_pointer())
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), _BYTES)
         to_read, level_2, is_data = map(ir.IntType(32), (0, 2, 1))
         call(builder, "prefetch.p0", ir.VoidType(), address, to_read, level_2, is_data)
 
