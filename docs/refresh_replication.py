@@ -1,5 +1,5 @@
-"""Rewrite from the trials in results/: the figures in replication.md and the README, and the
-shipped experts' ease of imitation.
+"""Rewrite from the trials in results/: the figures in replication.md and the README, the shipped
+experts' ease of imitation, and the conclusion that reports quote.
 """
 
 import re
@@ -13,29 +13,42 @@ import pandas as pd
 
 from ray_imitation import load_results
 from ray_imitation.analysis import reference_values as published
+from ray_imitation.analysis.answer import topsim_gaps
 from ray_imitation.analysis.claims import CLAIMS, Decision, decide
 from ray_imitation.analysis.claims.measuring import ACCURACIES, GENERALIZATION
 from ray_imitation.analysis.figures import FIGURES
 from ray_imitation.analysis.questions.power import sample_size
 from ray_imitation.analysis.reference_values import aggregate_for_paper
+from ray_imitation.analysis.replication import CONCLUSION, conclusion_of
 from ray_imitation.analysis.report.drawing import save_plot
+from ray_imitation.analysis.report.plot import (
+    GUIDE,
+    Panel,
+    Plot,
+    Series,
+    Strip,
+    category_style,
+    plot_of,
+)
 from ray_imitation.analysis.results.aggregate import EASE, AggregatedResults
 from ray_imitation.analysis.results.grouping import VALIDATION
 from ray_imitation.analysis.wording import accuracy_name, counted, legible, number, with_interval
+from ray_imitation.stats.mixed_model import mean_over
 from ray_imitation.stats.verdicts import Evidence
+from ray_imitation.store.records import SHIPPED
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = (ROOT / "README.md", ROOT / "docs" / "replication.md")
-SHIPPED_EASE = ROOT / "ray_imitation" / "shipped" / "ease.csv"
 EFFECT = 0.2  # of selection, for the paragraph on power
+WIDE = 0.04  # a gap in topsim
 _BLOCK = re.compile(r"(<!-- (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 _STUDIES = {
     "experts": "Seeds 0 to 59, 1,000 epochs",
-    "first_pairs": "Senders imitate 15 pairs of the first experts, 250 epochs",
-    "new_pairs": "The same for the new experts",
-    "ease_supervised": "Each first expert alone, both roles, SV, 500 epochs",
-    "new_ease": "Each new expert alone, Senders, SV, 500 epochs",
-    "ease_reinforce": "Each first expert alone, both roles, λ = 0.1, 500 epochs",
+    "first_pairs": "Senders imitate 15 pairs of the first set, 250 epochs",
+    "new_pairs": "The same for the second set",
+    "ease_supervised": "Each expert of the first set alone, both roles, SV, 500 epochs",
+    "new_ease": "Each expert of the second set alone, Senders, SV, 500 epochs",
+    "ease_reinforce": "Each expert of the first set alone, both roles, λ = 0.1, 500 epochs",
     "receivers": "Receivers imitate 6 pairs, 1,000 epochs",
     "five_experts": "10 mixtures of k = 5, SV and λ = 0.1, 250 epochs",
     "skewed": "The same for k = 3, where 10 target skews give 7 distinct mixtures",
@@ -47,7 +60,16 @@ class Stored:
     core: AggregatedResults  # `paper-core`, whose results we saw before the rules were fixed
     whole: AggregatedResults  # `replication`
     first: AggregatedResults  # its pairs of the experts of `paper-core`
-    new: AggregatedResults  # its pairs of new experts
+    second: AggregatedResults  # its pairs of the other experts
+
+    @property
+    def test(self) -> AggregatedResults:
+        """The independent test from which the conclusion is drawn."""
+        return self.second
+
+    @property
+    def sets(self) -> dict[str, AggregatedResults]:
+        return {"First set": self.first, "Second set": self.second}
 
 
 def stored() -> Stored:
@@ -73,9 +95,13 @@ def refreshed(page: Path, runs: Stored) -> str:
     return _BLOCK.sub(block, page.read_text(encoding="utf-8"))
 
 
-def shipped_ease(runs: Stored) -> str:
+def shipped_files(runs: Stored) -> dict[Path, str]:
     ease = runs.whole.results.experts[["seed", *EASE]].sort_values("seed")
-    return ease.to_csv(index=False, float_format="%.6g", lineterminator="\n")
+    conclusion = conclusion_of(runs.test.results, _claim(3, runs.test))
+    return {
+        SHIPPED / "ease.csv": ease.to_csv(index=False, float_format="%.6g", lineterminator="\n"),
+        CONCLUSION: f"{conclusion.model_dump_json(indent=2)}\n",
+    }
 
 
 def _table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -105,86 +131,81 @@ def _pairs(decision: Decision) -> str:
 
 def _by_objective(runs: Stored) -> pd.DataFrame:
     columns = ["favourite", "top_weight", "imitator_topsim", "experts_topsim"]
-    mixtures = runs.new.mixtures
+    mixtures = runs.second.mixtures
     mixtures = mixtures.assign(favourite=0.5 + (mixtures["top_weight"] - 0.5).abs())
     return mixtures.groupby("condition", sort=False)[columns].mean()
 
 
-def _headline(runs: Stored) -> str:
-    main, spread, ease = (_claim(claim, runs.new) for claim in (3, 6, 11))
-    pooled, means, experts = _claim(3, runs.whole), _by_objective(runs), runs.whole.experts
-    own, (mean, deviation) = means["imitator_topsim"], published.ACCURACY[GENERALIZATION]
+def _conclusion(runs: Stored) -> str:
+    """For a reader who knows none of our terms."""
+    main = _claim(3, runs.test)
+    found, sides = conclusion_of(runs.test.results, main), main.findings[0].details
     return (
-        "- The paper's main claim is that selection is higher under reinforcement than under "
-        f"supervision. On the new experts that claim is **{_verdict(main)}**: over {_pairs(main)}, "
-        f"reinforcement minus supervision is {_estimate(main)}. With so few pairs, the true "
-        f"difference would have to be {number(_evidence(main).detectable)} for the test to find it "
-        "80% of the time.\n"
-        f"- With our first experts added, the difference is {_estimate(pooled)} over "
-        f"{_pairs(pooled)}, and the claim is {_verdict(pooled)}. That is not an independent test, "
-        "because we had seen the first experts' results before we fixed the rules.\n"
-        "- The difference is larger where the two experts differ more in topsim. On the new "
-        f"experts this is **{_verdict(spread)}**.\n"
-        "- Imitators prefer the language that is quicker to learn, even after allowing for "
-        f"topsim. On the new experts this is **{ease.verdict}**"
-        f"{', but the verdict can become inconclusive if one pair is left out' * ease.fragile}.\n"
-        "- An imitator's own language is less compositional than its experts' languages. Its "
-        f"topsim is {own.min():.2f} to {own.max():.2f}, depending on the objective, and theirs is "
-        f"{means['experts_topsim'].mean():.2f}.\n"
-        f"- Our {len(experts)} experts get {experts[GENERALIZATION].mean():.0%} of unseen objects "
-        f"right, with a standard deviation of {experts[GENERALIZATION].std():.0%}. The paper "
-        f"reports {mean:.0%} and {deviation:.0%}."
+        f"In our independent test, each imitator learned from a pair of experts for {found.epochs} "
+        "passes over the data. On a scale from −1 to 1, its preference for the more compositional "
+        f"expert was {number(sides['under RF'].value)} under reinforcement and "
+        f"{number(sides['under SV'].value)} under supervision. The difference is "
+        f"{found.difference}, so the paper's claim that reinforcement raises this preference is "
+        f"**{found.verdict}**. The two experts of a pair differed by {found.gap} on average in "
+        "topsim, a score of compositionality whose maximum is 1."
     )
 
 
 def _power(runs: Stored) -> str:
-    new, (pooled,) = _evidence(_claim(3, runs.new)), _claim(3, runs.whole).findings
+    second, (pooled,) = _evidence(_claim(3, runs.second)), _claim(3, runs.whole).findings
     size = sample_size(runs.whole.results, pooled, EFFECT)
-    power = pooled.evidence.estimate.power(EFFECT, new.estimate.n)
+    power = pooled.evidence.estimate.power(EFFECT, second.estimate.n)
     return (
-        f"The new pairs had 80% power to find a difference of {number(new.detectable)} between RF "
-        f"and SV. Judging by the variance of all {size.n} pairs, {new.estimate.n} pairs find a "
-        f"true difference of {EFFECT} only {power:.0%} of the time, and {size.n} pairs "
-        f"{size.power:.0%} of the time. 80% would take {size.needed} pairs. "
-        "So this inconclusive verdict is little evidence against the claim."
+        f"The second set had 80% power to find a difference of {number(second.detectable)} between "
+        f"RF and SV. Judging by the variance of the {size.n} pairs of the first two sets, "
+        f"{second.estimate.n} pairs find a true difference of {EFFECT} only {power:.0%} of the "
+        f"time, and {size.n} pairs {size.power:.0%} of the time. 80% would take {size.needed} "
+        "pairs. So the second set's inconclusive verdict is little evidence against the claim."
     )
 
 
-def _confirmation(runs: Stored) -> str:
-    def cell(decision: Decision) -> str:
-        return f"{_estimate(decision)} over {_pairs(decision)}: {_verdict(decision)}"
+def _sets(runs: Stored) -> str:
+    def row(name: str, data: AggregatedResults) -> Sequence[object]:
+        decisions, gaps = [_claim(claim, data) for claim in (3, 4, 11)], _effects(data)["gap"]
+        cells = (f"{_estimate(each)}: {_verdict(each)}" for each in decisions)
+        return name, len(gaps), number(gaps.mean(), 3), *cells
 
-    columns = {"New experts": runs.new, "First experts": runs.first, "All": runs.whole}
-    rows = (
-        [f"{claim.number}. {claim.short_title}", claim.parts[0]]
-        + [cell(decide(claim, data)) for data in columns.values()]
-        for claim in CLAIMS
-        if claim.number in (3, 4, 11)
-    )
-    return _table(["Claim", "Statistic", *columns], rows)
+    claims = ("Claim 3: RF − SV", "Claim 4: λ = 0 minus λ = 1", "Claim 11: slope on log T")
+    sets = runs.sets | {"First and second": runs.whole}
+    return _table(["Experts", "Pairs", "Mean gap", *claims], (row(*each) for each in sets.items()))
 
 
-def _widest(runs: Stored) -> str:
-    """The new pairs that match the design of `paper-core`."""
-    results, earlier = runs.new.results, _claim(3, runs.core)
-    count = earlier.findings[0].evidence.estimate.n
-    pairs = results.trials.groupby("mixture").first()
-    gaps = 2 * (pairs["experts_topsim"] - pairs["lowest_topsim"])
-    widest = gaps.nlargest(count)
-    trials = results.trials[results.trials["mixture"].isin(widest.index)]
-    alone = _claim(3, aggregate_for_paper(replace(results, trials=trials)))
+def _effects(data: AggregatedResults) -> pd.DataFrame:
+    """For each pair: RF − SV in the column `y`, and the gap in topsim."""
+    (finding,) = _claim(3, data).findings
+    return finding.evidence.rows.assign(gap=topsim_gaps(data.results, finding))
+
+
+def _gap(runs: Stored) -> str:
+    pairs, spread = _effects(runs.whole), _claim(6, runs.second)
+    wide, close = (mean_over(pairs[(pairs["gap"] >= WIDE) == side]) for side in (True, False))
     return (
-        f"In the {len(gaps) - count} closest new pairs, topsim differs by less than "
-        f"{widest.min():.3f}. `paper-core` took only the {count} widest pairs of the first "
-        f"experts, where claim 3's estimate was {_estimate(earlier)} at the last epoch. On the "
-        f"{count} widest new ones it is {_estimate(alone)}."
+        f"In the first two sets, RF − SV is {legible(wide)} over the {wide.n} pairs with a gap of "
+        f"at least {WIDE}, and {legible(close)} over the other {close.n}. We chose that threshold "
+        "after we had seen the results, so the split confirms nothing. But claim 6, that the "
+        "effect grows with the gap, was fixed in advance, and on the second set it is "
+        f"{_verdict(spread)}."
     )
+
+
+def _gap_plot(runs: Stored) -> Plot | None:
+    series = [
+        Series("points", pairs["gap"], pairs["y"], style=category_style(at), label=name)
+        for at, (name, pairs) in enumerate((n, _effects(data)) for n, data in runs.sets.items())
+    ]
+    panel = Panel("", "gap in topsim", "selection, RF − SV", series, guides=[(0, GUIDE)])
+    return plot_of("", "", [Strip([panel])])
 
 
 def _ease(runs: Stored) -> str:
-    slopes = _claim(11, runs.new).findings[0].details
+    slopes = _claim(11, runs.second).findings[0].details
     return (
-        "On the new pairs, the slope of selection (RF − SV) on the pair's gap in topsim is "
+        "In the second set, the slope of selection (RF − SV) on the pair's gap in topsim is "
         f"{with_interval(slopes['slope on topsim alone'], 1)}. "
         "With the gap in T held constant, it is "
         f"{with_interval(slopes['slope on topsim, given T'], 1)}."
@@ -194,11 +215,11 @@ def _ease(runs: Stored) -> str:
 def _objectives(runs: Stored) -> str:
     head = ["Objective", "Weight on its favourite", "On the more compositional"]
     rows = ([name, *map(number, means)] for name, means in _by_objective(runs).iterrows())
-    trials = runs.new.results.trials
+    trials = runs.second.results.trials
     below = (trials["imitator_topsim"] < trials["lowest_topsim"]).sum()
     return (
         f"The imitator's topsim is below that of both its experts "
-        f"in {below} of the {len(trials)} runs on the new "
+        f"in {below} of the {len(trials)} runs on the second set's "
         "pairs. These are their means, at the last epoch:\n\n"
     ) + _table([*head, "Imitator's topsim", "Experts' topsim"], rows)
 
@@ -222,7 +243,7 @@ def _accuracy(runs: Stored) -> str:
     evidence = parts["SOL, Sender, RF"]
     rho = evidence.rows[["topsim", VALIDATION]].corrwith(evidence.rows["sol"], method="spearman")
     return (
-        f"Over the {evidence.estimate.n} first experts, the SOL of a Sender under RF correlates "
+        f"Over the first {evidence.estimate.n} experts, the SOL of a Sender under RF correlates "
         f"more with its expert's validation accuracy (ρ = {number(rho[VALIDATION])}) than with "
         f"topsim ({number(rho['topsim'])}). Topsim's lead is {legible(evidence.estimate)}."
     )
@@ -269,7 +290,7 @@ def _receivers(runs: Stored) -> str:
     decision, trials = _claim(10, runs.whole), runs.whole.results.trials
     lowest = trials[trials["study"] == "receivers"].groupby("objective")["min_accuracy"].mean()
     return (
-        f"Over {_pairs(decision)} of new experts at 1,000 epochs, "
+        f"Over {_pairs(decision)} of the second set at 1,000 epochs, "
         "Receivers learn both languages. Mean "
         f"accuracy on the worse-learned language is {number(lowest['supervised'])} under SV and "
         f"{number(lowest['reinforce'])} under RF λ=0, a difference of {_estimate(decision)}."
@@ -282,9 +303,10 @@ def _five(runs: Stored) -> str:
     )
     fading = _claim(7, runs.whole)
     return (
-        f"Over {five.n} mixtures of five new experts, RF (λ = 0.1) adds only {legible(five)} to "
-        "the selection under SV. On the pairs of their lowest and highest experts it adds more, by "
-        f"{_estimate(fading)}. That is the direction of claim 7, which is {_verdict(fading)}."
+        f"Over {five.n} mixtures of five experts of the second set, RF (λ = 0.1) adds only "
+        f"{legible(five)} to the selection under SV. On the pairs of their lowest and highest "
+        f"experts it adds more, by {_estimate(fading)}. That is the direction of claim 7, which is "
+        f"{_verdict(fading)}."
     )
 
 
@@ -310,10 +332,10 @@ def _studies(runs: Stored) -> str:
 
 
 _BLOCKS: dict[str, Callable[[Stored], str]] = {
-    "headline": _headline,
-    "confirmation": _confirmation,
+    "conclusion": _conclusion,
+    "sets": _sets,
     "power": _power,
-    "widest": _widest,
+    "gap": _gap,
     "ease": _ease,
     "objectives": _objectives,
     "verdicts": _verdicts,
@@ -327,8 +349,7 @@ _BLOCKS: dict[str, Callable[[Stored], str]] = {
 }
 
 
-def _draw(name: str, data: AggregatedResults) -> None:
-    plot = FIGURES[name](data)
+def _save(name: str, plot: Plot | None) -> None:
     assert plot, f"results/ lacks the trials for {name}"
     with tempfile.TemporaryDirectory() as folder:
         save_plot(plot, Path(folder, name))
@@ -339,9 +360,11 @@ def main() -> None:
     runs = stored()
     for page in PAGES:
         page.write_text(refreshed(page, runs), encoding="utf-8")
-    SHIPPED_EASE.write_text(shipped_ease(runs), encoding="utf-8")
-    _draw("headline", runs.new)
-    _draw("figure_e3", runs.core)
+    for path, text in shipped_files(runs).items():
+        path.write_text(text, encoding="utf-8")
+    _save("headline", FIGURES["headline"](runs.test))
+    _save("gap", _gap_plot(runs))
+    _save("figure_e3", FIGURES["figure_e3"](runs.core))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Every example sweep, at a tiny size, and the commands and snippets of the docs, run for real."""
 
+import json
 import re
 import shlex
 import shutil
@@ -211,7 +212,35 @@ def test_headline(out):
     assert results.experts["source"].tolist() == ["shipped"] * 30
     assert results.trials["selection"].notna().all()
     page = (out / "reports" / "headline" / "report.html").read_text()
-    assert page.index("not an independent test") < page.index('id="claims"')
+    opening = page[: page.index('id="claims"')]
+    full = json.loads((ROOT / "ray_imitation" / "shipped" / "conclusion.json").read_bytes())
+    assert "not an independent test" in opening
+    assert "a short version, with 2 epochs" in opening and full["difference"] in opening
+
+
+@pytest.mark.slow
+def test_the_confirmation_tells_its_primary_test_first(launcher):
+    (launcher.folder / "small.yaml").write_text(
+        """
+        extends: confirmation
+        world: {attributes: 3, values: 5, train_size: 48}
+        agents: {vocab_size: 6, message_length: 4, hidden_size: 16, embedding_size: 16}
+        experts: {count: 8, epochs: 20}
+        studies:
+          pairs: &short {mixtures: {use: nested, count: 4}, epochs: 4}
+          free_running: *short
+          ease: null
+        """
+    )
+    run = launcher.run("sweep", "small.yaml", "--tracking-uri", "none", "--in-process")
+    assert run.stdout.index("On a scale") < run.stdout.index("selection_without_teacher_forcing")
+    trials = load_results("small", launcher.out).trials
+    late = trials.query("study == 'pairs' and entropy_coeff != 1").groupby("objective")
+    reinforced, supervised = late["late_selection"].mean()
+    page = (launcher.out / "reports" / "small" / "report.html").read_text().replace("−", "-")
+    opening = page[: page.index('id="questions"')]
+    assert f"is {reinforced:z.2f} under reinforcement and {supervised:z.2f} under" in opening
+    assert 'id="figure-headline"' in opening and "independent test" not in page
 
 
 @pytest.mark.slow

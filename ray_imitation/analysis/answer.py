@@ -1,23 +1,22 @@
-"""What a report opens with: the answer in two sentences, and what the answer is about."""
+"""What a report opens with: the answer in a few sentences, and what the answer is about."""
 
-import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import isfinite
-from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from ray_imitation.analysis.claims import Decision
-from ray_imitation.analysis.claims.caveats import Caveat
-from ray_imitation.analysis.questions.contrasts import question
+from ray_imitation.analysis.questions.contrasts import Finding, question
 from ray_imitation.analysis.report.table import Cells
 from ray_imitation.analysis.results.frames import Results
 from ray_imitation.analysis.searches import winners
 from ray_imitation.analysis.wording import (
     counted,
     estimate_text,
+    name_of,
     number,
     setting_label,
     value_text,
@@ -25,29 +24,33 @@ from ray_imitation.analysis.wording import (
 from ray_imitation.spec.questions import ContrastSection
 from ray_imitation.spec.trials import Scalar
 from ray_imitation.stats.verdicts import Verdict
-from ray_imitation.store.records import RECORD
 
-MAIN_CLAIM = 3
-# The shipped experts whose results were known when the rules for verdicts were fixed.
-SEEN_SEEDS = range(30)
+# The name and `where` of the contrast that the protocol of `confirmation` calls secondary.
+_SECONDARY = ("selection_without_teacher_forcing", {"study": ["free_running"]})
 
 
 @dataclass(frozen=True)
 class Answer:
     text: str
     figures: Sequence[str]  # the first of these that the report has goes beside the text
+    of_contrast: bool = False
 
 
-def answer(results: Results, contrasts: list[Cells], decisions: Sequence[Decision]) -> Answer:
+def ahead_of_main_claim(results: Results, row: Cells, main: Decision) -> bool:
+    """Whether a row of the sweep's contrasts is told before the paper's main claim."""
+    name = row["contrast"]
+    return not main.findings or (name, results.info.contrasts[name].where) != _SECONDARY
+
+
+def answer(results: Results, contrasts: list[Cells], main: Decision) -> Answer:
     """To the sweep's first contrast, or else to the paper's main claim."""
-    if answered := [row for row in contrasts if row["n"]]:
+    if answered := [r for r in contrasts if r["n"] and ahead_of_main_claim(results, r, main)]:
         rows = [row for row in answered if row["contrast"] == answered[0]["contrast"]]
         asked = results.info.contrasts[rows[0]["contrast"]]
         plots = [name for name, plot in results.info.plots.items() if plot.y == asked.metric]
-        return Answer(_of_contrast(asked, rows), [*plots, "contrasts"])
-    (main,) = (each for each in decisions if each.claim.number == MAIN_CLAIM)
+        return Answer(_of_contrast(asked, rows), [*plots, "contrasts"], of_contrast=True)
     if main.findings:
-        return Answer(_of_main_claim(main), ["headline"])
+        return Answer(main_claim_text(results, main), ["headline"])
     figures = [*results.info.plots, "search", "rounds", "generations", "selection_by_epoch"]
     text = " ".join(winners(results)) or (
         "This sweep has no result for a contrast or for the paper's main claim. To ask a question "
@@ -65,33 +68,41 @@ def _of_contrast(asked: ContrastSection, rows: list[Cells]) -> str:
             span = f"from {number(min(values))} to {number(max(values))} in {len(values)} settings"
             found = span if len(values) == len(rows) else f"{span}, and {found}"
         verdicts = Counter(
-            _ruling(each["verdict"], each["fragile"], each["fails_holm"]) for each in rows
+            verdict_text(each["verdict"], each["fragile"], each["fails_holm"]) for each in rows
         )
         ruling = "; ".join(f"{verdict} in {count}" for verdict, count in verdicts.items())
     else:
         over = "; ".join(filter(None, (row["over"], row["conditions"])))
         found = estimate_text(row["estimate"], over)
-        ruling = _ruling(row["verdict"], row["fragile"], row["fails_holm"], row["reason"])
+        ruling = verdict_text(row["verdict"], row["fragile"], row["fails_holm"], row["reason"])
     if not asked.expect:
         return f"The {subject} is {found}. The contrast has no `expect`, and so no verdict."
     return f"The {subject} is {found}. The expectation that this is {asked.expect} is {ruling}."
 
 
-def _of_main_claim(decision: Decision) -> str:
-    finding = decision.findings[0]
+def main_claim_text(results: Results, main: Decision) -> str:
+    (finding,) = main.findings
     evidence = finding.evidence
-    ruling = _ruling(decision.verdict, decision.fragile, False, evidence.reason)
+    ruling = verdict_text(main.verdict, main.fragile, False, evidence.reason)
     reinforced, supervised = (number(finding.details[f"under {n}"].value) for n in ("RF", "SV"))
     difference = estimate_text(evidence.estimate, counted(evidence.estimate.n, evidence.unit))
+    gap = number(topsim_gaps(results, finding).mean(), 3)
     return (
         "On a scale from −1 to 1, the imitators' preference for their most compositional expert "
-        f"is {reinforced} under reinforcement and {supervised} under supervision, a difference of "
-        f"{difference}. The paper's main claim, that reinforcement favours that expert more, is "
-        f"{ruling}."
+        f"({name_of(finding.statistic)}) is {reinforced} under reinforcement and {supervised} "
+        f"under supervision, a difference of {difference}. In these trials ({finding.conditions}), "
+        f"a mixture's highest and lowest topsim differ by {gap} on average. The paper's main "
+        f"claim, that reinforcement favours the compositional expert more, is {ruling}."
     )
 
 
-def _ruling(verdict: str, fragile: bool, fails_holm: bool, reason: str = "") -> str:
+def topsim_gaps(results: Results, finding: Finding) -> pd.Series:
+    """For each of the finding's mixtures, its highest topsim minus its lowest."""
+    topsims = results.experts.set_index("expert")["topsim"].astype(float).to_dict()
+    return finding.evidence.rows["members"].map(lambda names: np.ptp([topsims[n] for n in names]))
+
+
+def verdict_text(verdict: str, fragile: bool, fails_holm: bool = False, reason: str = "") -> str:
     if verdict == Verdict.INCONCLUSIVE:
         return f"inconclusive: {reason}" if reason else verdict
     doubts = ["without one of the experts"] * fragile + ["after Holm's correction"] * fails_holm
@@ -134,20 +145,3 @@ def chance_levels(results: Results) -> str:
         )
         parts += [f"{' or '.join(levels)} {per}"] if levels else []
     return f"Chance accuracy is {'; '.join(parts)}." if parts else ""
-
-
-def seen_experts(results: Results) -> Caveat | None:
-    shipped, speakers = Path(__file__).parents[1] / "shipped", results.languages.speakers
-    folders = (next(shipped.glob(f"expert-seed{seed}-*")) for seed in SEEN_SEEDS)
-    seen = {json.loads((each / RECORD).read_bytes())["summary"]["language"] for each in folders}
-    experts = [speakers[name] for name in results.experts["expert"] if name in speakers]
-    count = sum(expert.record.summary.language in seen for expert in experts)
-    if not count:
-        return None
-    pooled = "pools experts that had been seen with new ones"
-    return Caveat(
-        f"This sweep {pooled if count < len(experts) else 'uses experts that had been seen'}.",
-        f"The results of {count} of its {len(experts)} experts (shipped seeds 0 to 29) were known "
-        "when the rules for the paper's claims were fixed, so the verdicts on those claims are "
-        "not an independent test.",
-    )

@@ -4,19 +4,19 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from ray_imitation.analysis.answer import seen_experts
-from ray_imitation.analysis.claims import Decision, decide_claims
+from ray_imitation.analysis.answer import ahead_of_main_claim, main_claim_text
+from ray_imitation.analysis.claims import MAIN_CLAIM, Decision, decide_claims
 from ray_imitation.analysis.claims.caveats import unranked_mixtures, untrained_experts
 from ray_imitation.analysis.populations import last_round
 from ray_imitation.analysis.questions.contrasts import power_note, sentence, sweep_contrasts
 from ray_imitation.analysis.questions.plots import sweep_plots
 from ray_imitation.analysis.reference_values import aggregate_for_paper
+from ray_imitation.analysis.replication import replication_caveats
 from ray_imitation.analysis.results.aggregate import AggregatedResults
 from ray_imitation.analysis.results.frames import Results
 from ray_imitation.analysis.searches import winners
 from ray_imitation.analysis.tables.selection import selection
-from ray_imitation.analysis.wording import counted, legible, name_of, number, with_interval
-from ray_imitation.stats.verdicts import Verdict
+from ray_imitation.analysis.wording import counted, legible
 
 MOST_ROWS = 32
 
@@ -24,25 +24,31 @@ MOST_ROWS = 32
 def findings(results: Results) -> Iterator[tuple[str, pd.DataFrame | None]]:
     """Paragraphs, some of which head a table. The sweep's own contrasts come first."""
     data = aggregate_for_paper(results)
-    for row in sweep_contrasts(results)[0]:
-        yield sentence(row), None
+    decisions, contrasts = decide_claims(data), sweep_contrasts(results)[0]
+    main = decisions[MAIN_CLAIM.number - 1]
+    for row in contrasts:
+        if ahead_of_main_claim(results, row, main):
+            yield sentence(row), None
     for paragraph in winners(results):
         yield paragraph, None
     if table := last_round(data):
         columns = {"generalization accuracy": "generalization"}
         shown = table.display.drop(columns=["seeds", "cross play"]).rename(columns=columns)
         yield f"{table.title}, with 95% intervals over seeds", shown.head(MOST_ROWS)
-    decisions = decide_claims(data)
-    for paragraph in _main_claim(decisions[2]):
-        yield paragraph, None
+    for evidence in (finding.evidence for finding in main.findings):
+        power = power_note(main.verdict, evidence.reason, evidence.detectable)
+        yield main_claim_text(results, main) + power, None
+    for caveat in replication_caveats(results, main):
+        yield f"{caveat.headline} {caveat.detail}", None
+    for row in contrasts:
+        if not ahead_of_main_claim(results, row, main):
+            yield sentence(row), None
     yield from _followed(data)
     if tested := [each for each in decisions if each.findings]:
         title = "The paper's claims" + (f", for {data.main_set}" if data.main_set else "")
         if any(each.fragile for each in tested):
             title += ". * is fragile: leaving out one expert changes it"
         yield title, pd.DataFrame(map(_verdict_row, tested))
-        if seen := seen_experts(results):
-            yield seen.detail, None
     if untested := [str(each.claim.number) for each in decisions if not each.findings]:
         yield f"Claims of the paper that this sweep does not test: {', '.join(untested)}.", None
 
@@ -55,27 +61,6 @@ def unanswered(results: Results) -> list[str]:
 def warnings_about(results: Results) -> list[str]:
     found = (untrained_experts(results), unranked_mixtures(results))
     return [f"{each.headline} {each.detail}" for each in found if each]
-
-
-def _main_claim(decision: Decision) -> Iterator[str]:
-    for finding in decision.findings:
-        evidence, sides = finding.evidence, finding.details
-        yield (
-            f"New Senders imitated {counted(evidence.estimate.n, 'mixture')} of experts "
-            f"({finding.conditions}). Selection is 1 if a Sender follows only the most "
-            "compositional of its experts, and 0 if all alike."
-        )
-        yield (
-            f"Their {name_of(finding.statistic)} was {number(sides['under RF'].value)} under "
-            f"reinforcement and {number(sides['under SV'].value)} under supervision. The "
-            f"difference, with its 95% interval, is {with_interval(evidence.estimate)}."
-        )
-        why = f": {evidence.reason}" if decision.verdict == Verdict.INCONCLUSIVE else ""
-        yield (
-            "The paper's main claim, that reinforcement favours the compositional expert more, is "
-            f"{decision.verdict}{', but fragile' * decision.fragile}{why}."
-            + power_note(decision.verdict, evidence.reason, evidence.detectable)
-        )
 
 
 def _followed(data: AggregatedResults) -> Iterator[tuple[str, pd.DataFrame | None]]:

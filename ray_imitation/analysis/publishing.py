@@ -4,13 +4,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from ray_imitation.analysis.answer import answer, chance_levels, games, seen_experts
-from ray_imitation.analysis.claims import decide_claims
+from ray_imitation.analysis.answer import answer, chance_levels, games
+from ray_imitation.analysis.claims import MAIN_CLAIM, decide_claims
 from ray_imitation.analysis.claims.caveats import caveats, remarks
 from ray_imitation.analysis.figures import FIGURES
 from ray_imitation.analysis.questions.contrasts import contrasts_table, question, sweep_contrasts
 from ray_imitation.analysis.questions.plots import contrasts_figure, sweep_plots
 from ray_imitation.analysis.reference_values import aggregate_for_paper
+from ray_imitation.analysis.replication import replication_caveats
 from ray_imitation.analysis.report.plot import Plot
 from ray_imitation.analysis.report.settings import settings_table
 from ray_imitation.analysis.report.table import Table
@@ -38,6 +39,7 @@ def write_report(results: Results, folder: Path) -> Path:
 def assemble(results: Results, settings: Table | None = None) -> Report:
     data = aggregate_for_paper(results)
     decisions, warnings = decide_claims(data), caveats(data)
+    main = decisions[MAIN_CLAIM.number - 1]
     (contrasts, faults), (plots, plot_faults) = sweep_contrasts(results), sweep_plots(results)
     asked = results.info.contrasts
     tables = {"contrasts": contrasts_table(contrasts, asked)} | build_tables(data, decisions)
@@ -47,7 +49,7 @@ def assemble(results: Results, settings: Table | None = None) -> Report:
     # That the settings are not the paper's bears on its claims, and not on a user's own study.
     on_claims = [caveat for caveat in warnings if "the paper's" in caveat.headline]
     warnings = [caveat for caveat in warnings if caveat not in on_claims]
-    on_claims = [*filter(None, [seen_experts(results)]), *on_claims]
+    on_claims = [*replication_caveats(results, main), *on_claims]
     return Report(
         results,
         {name: _with_chance(table, chance) for name, table in tables.items() if table}
@@ -55,7 +57,7 @@ def assemble(results: Results, settings: Table | None = None) -> Report:
         {name: _with_chance(plot, chance) for name, plot in plots.items() if plot},
         [caveat.headline for caveat in warnings],
         {
-            "answer": answer(results, contrasts, decisions),
+            "answer": answer(results, contrasts, main),
             "games": [*games(results), chance],
             "caveats": warnings,
             "on_claims": on_claims,

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -23,9 +22,7 @@ from ray_imitation.spec.trials import ImportSpec, Labels, Scalar, WorldSpec
 from ray_imitation.store.catalog import load_plan
 from ray_imitation.store.folder import Store
 from ray_imitation.store.plan import teacher_record
-from ray_imitation.store.records import Files, Provenance, Record, pack, read_record
-
-SHIPPED = Path(__file__).resolve().parents[1] / "shipped"
+from ray_imitation.store.records import SHIPPED, Files, Provenance, Record, pack, read_record
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from pydantic import BaseModel, TypeAdapter
 from ray_imitation.game.trial_io import Summary, TrialOutputs
 from ray_imitation.spec.trials import ImportSpec, StoredSpec, TrialSpec, digest_of
 
+SHIPPED = Path(__file__).resolve().parents[1] / "shipped"  # the records of our own experts
 RECORD = "record.json"
 OUTPUTS = "outputs.parquet"
 CURVES = "curves.parquet"

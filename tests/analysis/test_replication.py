@@ -1,5 +1,6 @@
 """The stored replication, the shipped experts and the documented figures agree."""
 
+import re
 import runpy
 import shutil
 from dataclasses import astuple
@@ -43,27 +44,51 @@ def late_selection(trials):
     return trials.pivot(index="mixture", columns="entropy_coeff", values="late_selection")
 
 
+def reinforced_minus_supervised(late):
+    return (late[0] + late[0.1]) / 2 - late[-1]
+
+
+def topsim_gaps(trials):
+    pairs = trials.groupby("mixture").first()
+    return 2 * (pairs["experts_topsim"] - pairs["lowest_topsim"])
+
+
+def t_interval(values):
+    low, high = stats.ttest_1samp(values, 0).confidence_interval()
+    return f"{values.mean():.2f} [{low:.2f}, {high:.2f}]"
+
+
 @pytest.mark.sweep
 def test_the_documented_figures_are_the_stored_ones(runs):
     for page in REFRESH["PAGES"]:
         text = page.read_text(encoding="utf-8")
         assert "<!-- end -->" in text
         assert REFRESH["refreshed"](page, runs) == text
+    for path, text in REFRESH["shipped_files"](runs).items():
+        assert path.read_text(encoding="utf-8") == text
 
 
 @pytest.mark.slow
-def test_the_report_gives_the_documented_confirmation(launcher):
+def test_the_report_gives_the_documented_tests(launcher):
     shutil.copytree(ROOT / "results" / "store", launcher.out / "store")
     launcher.run("report", "paper-core")
     launcher.run("report", "replication")
-    trials = pd.read_csv(launcher.out / "reports" / "replication" / "tables" / "trials.csv")
+    folder = launcher.out / "reports" / "replication"
+    opening, _, _ = (folder / "report.html").read_text("utf-8").partition('id="claims"')
+    assert "pools experts that had been seen with new ones" in opening
+    (difference,) = re.findall(
+        r"The difference is (.*?\))", (ROOT / "README.md").read_text("utf-8")
+    )
+    assert difference in opening
+    trials = pd.read_csv(folder / "tables" / "trials.csv")
     for studies in (["new_pairs"], ["first_pairs"], ["first_pairs", "new_pairs"]):
         late, count = late_selection(trials[trials["study"].isin(studies)]), 15 * len(studies)
         # The pairs share no expert, so SciPy's paired t is the right interval.
         assert len({name for pair in late.index for name in pair.split("+")}) == 2 * count
-        for gap in ((late[0] + late[0.1]) / 2 - late[-1], late[0] - late[1]):
-            low, high = stats.ttest_1samp(gap, 0).confidence_interval()
-            assert f"{gap.mean():.2f} [{low:.2f}, {high:.2f}] over {count} pairs" in page()
+        gap = topsim_gaps(trials)[late.index].mean()
+        main, coeff = map(t_interval, (reinforced_minus_supervised(late), late[0] - late[1]))
+        (row,) = (line for line in page().splitlines() if f"| {count} | {gap:.3f} | {main}" in line)
+        assert coeff in row
     receivers = trials.query("study == 'receivers'")
     lowest = receivers.pivot(index="mixture", columns="objective", values="min_accuracy")
     low, high = stats.ttest_rel(lowest["supervised"], lowest["reinforce"]).confidence_interval()
@@ -72,7 +97,7 @@ def test_the_report_gives_the_documented_confirmation(launcher):
 
 @pytest.mark.sweep
 def test_the_verdicts_that_the_prose_describes(runs):
-    main, coeff, spread, ease = (decide(CLAIMS[n - 1], runs.new) for n in (3, 4, 6, 11))
+    main, coeff, spread, ease = (decide(CLAIMS[n - 1], runs.second) for n in (3, 4, 6, 11))
     assert main.verdict == coeff.verdict == "inconclusive"
     assert spread.verdict == ease.verdict == "supported"
     assert ease.fragile
@@ -82,6 +107,14 @@ def test_the_verdicts_that_the_prose_describes(runs):
     assert accuracy.verdict == "contradicted"
     assert leads.pop("SOL, Sender, RF").high < 0
     assert [lead.low < 0 < lead.high for lead in leads.values()] == [True] * 4
+
+
+@pytest.mark.sweep
+def test_the_documented_split_by_gap_is_scipys(runs):
+    trials = runs.whole.results.trials.query("study in ('first_pairs', 'new_pairs')")
+    effects, wide = reinforced_minus_supervised(late_selection(trials)), topsim_gaps(trials) >= 0.04
+    assert f"{t_interval(effects[wide])} over the {wide.sum()} pairs with a gap" in page()
+    assert f"{t_interval(effects[~wide])} over the other {(~wide).sum()}" in page()
 
 
 def test_the_power_of_the_thirty_pairs(launcher):
@@ -137,14 +170,14 @@ def test_the_documented_ease_by_reinforcement_is_scipys(runs):
 
 
 @pytest.mark.sweep
-@pytest.mark.parametrize("which", ["new", "first", "whole"])
+@pytest.mark.parametrize("which", ["second", "first", "whole"])
 def test_the_slope_on_ease_is_that_of_least_squares(runs, which):
     data = getattr(runs, which)
     pairs = late_selection(data.results.trials.query("study in ('first_pairs', 'new_pairs')"))
     experts = runs.whole.results.experts.set_index("expert")
     traits = experts[["topsim"]].assign(time=np.log(experts["ease_t99"].astype(float)))
     gaps = [traits.loc[pair.split("+")].diff().iloc[1] for pair in pairs.index]
-    slopes = np.linalg.lstsq(gaps, (pairs[0] + pairs[0.1]) / 2 - pairs[-1])[0]
+    slopes = np.linalg.lstsq(gaps, reinforced_minus_supervised(pairs))[0]
     found = decide(CLAIMS[10], data).findings[0].evidence.estimate
     assert found.value == pytest.approx(slopes[1])
 
@@ -169,7 +202,6 @@ def test_the_known_answers(results):
 
 @pytest.mark.sweep
 @pytest.mark.parametrize("name", PUBLISHED_GAMES)
-@pytest.mark.sweep
 def test_the_documented_figures_of_published_games_are_the_stored_ones(name):
     results, page = load_results(name, ROOT / "results"), (ROOT / "docs" / "games.md").read_text()
     assert results.info.done == results.info.planned
@@ -199,10 +231,11 @@ def test_the_stored_results_are_whole_and_small(runs):
     listed = {trial for each in both for trial in (*each.experts["trial"], *each.trials["trial"])}
     for name in PUBLISHED_GAMES:
         listed |= set(load_results(name, ROOT / "results").rounds["trial"])
+    listed |= set(load_results("confirmation", ROOT / "results").experts["trial"])
     trials = ROOT / "results" / "store" / "trials"
     assert {folder.name.rpartition("-")[2] for folder in trials.iterdir()} == listed
     kept = [path for path in trials.glob("*/*") if path.suffix != ".safetensors"]
-    assert sum(path.stat().st_size for path in kept) < 20e6
+    assert sum(path.stat().st_size for path in kept) < 28e6
 
 
 @pytest.mark.sweep

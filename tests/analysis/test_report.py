@@ -222,13 +222,22 @@ def test_findings_fit_a_terminal_and_give_untested_claims_one_line():
         ["RF λ=0", "3", "0.80"],
         ["SV", "3", "0.50"],
     ]
-    assert "0.60 under reinforcement and 0.00 under supervision" in found[1][0]
-    assert found[2][0].endswith("is inconclusive: fewer than 8 experts.")
+    assert "0.60 under reinforcement and 0.00 under supervision" in found[0][0]
+    assert found[0][0].endswith("is inconclusive: fewer than 8 experts.")
     assert [int(claim.split()[0]) for claim in claims["claim"]] == [1, 2, 3, 6, 12]
     assert found[-1][0].endswith("does not test: 4, 5, 7, 8, 9, 10, 11.")
     for table in tables:
         widths = [max(len(name), *map(len, table[name])) for name in table]
         assert sum(widths) + 3 * len(widths) + 1 <= 80
+
+
+def test_the_main_claim_is_told_with_its_conditions():
+    sweep = small(6, ks=(3,), experts={"topsim": [0.1, 0.2, 0.3, 0.35, 0.5, 0.8]}, epochs=70)
+    results = sweep.results()
+    # The two mixtures reach from 0.1 to 0.8, and from 0.2 to 0.5.
+    expected = "(k = 3, 70 epochs), a mixture's highest and lowest topsim differ by 0.500"
+    assert expected in assemble(results).context["answer"].text
+    assert expected in next(findings(results))[0]
 
 
 def test_the_analysis_imports_nothing_heavy():

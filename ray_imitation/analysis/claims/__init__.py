@@ -4,7 +4,9 @@ from ray_imitation.analysis.claims.catalogue import CLAIMS
 from ray_imitation.analysis.claims.decisions import Decision, decide
 from ray_imitation.analysis.results.aggregate import AggregatedResults
 
-__all__ = ["CLAIMS", "Decision", "decide", "decide_claims"]
+__all__ = ["CLAIMS", "MAIN_CLAIM", "Decision", "decide", "decide_claims"]
+
+MAIN_CLAIM = CLAIMS[2]
 
 
 def decide_claims(data: AggregatedResults) -> list[Decision]:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ray_imitation.analysis.claims import CLAIMS, decide
+from ray_imitation.analysis.claims import MAIN_CLAIM, decide
 from ray_imitation.analysis.questions.plots import plot_for
 from ray_imitation.analysis.questions.sides import NoMatchError
 from ray_imitation.analysis.report import plot
@@ -19,7 +19,7 @@ from ray_imitation.stats.correlations import slope
 
 def headline(data: AggregatedResults) -> Plot | None:
     rows = []
-    for finding in decide(CLAIMS[2], data).findings:
+    for finding in decide(MAIN_CLAIM, data).findings:
         pairs, difference = finding.evidence.rows, finding.evidence.estimate
         estimates = [finding.details["under SV"], finding.details["under RF"], difference]
         y, low, high = np.array([(each.value, each.low, each.high) for each in estimates]).T

@@ -1,0 +1,65 @@
+"""What the report of a sweep on the shipped experts says about our own replication."""
+
+import json
+from collections.abc import Iterator
+
+from pydantic import BaseModel
+
+from ray_imitation.analysis.answer import topsim_gaps, verdict_text
+from ray_imitation.analysis.claims import Decision
+from ray_imitation.analysis.claims.caveats import Caveat
+from ray_imitation.analysis.results.frames import Results
+from ray_imitation.analysis.wording import counted, estimate_text, number
+from ray_imitation.store.records import RECORD, SHIPPED
+
+CONCLUSION = SHIPPED / "conclusion.json"  # docs/refresh_replication.py writes it from results/
+# The shipped experts whose results were known when the rules for verdicts were fixed.
+SEEN_SEEDS = range(30)
+
+
+class Conclusion(BaseModel):
+    """A result on the paper's main claim, with its conditions."""
+
+    difference: str
+    verdict: str
+    epochs: int
+    gap: str
+
+
+def conclusion_of(results: Results, main: Decision) -> Conclusion:
+    (finding,) = main.findings
+    estimate = finding.evidence.estimate
+    return Conclusion(
+        difference=estimate_text(estimate, counted(estimate.n, "pair")),
+        verdict=verdict_text(main.verdict, main.fragile),
+        epochs=finding.key["epochs"],
+        gap=number(topsim_gaps(results, finding).mean(), 3),
+    )
+
+
+def replication_caveats(results: Results, main: Decision) -> Iterator[Caveat]:
+    records = (json.loads(path.read_bytes()) for path in SHIPPED.glob(f"*/{RECORD}"))
+    shipped = {each["summary"]["language"]: each["spec"]["seed"] for each in records}
+    speakers = results.languages.speakers
+    experts = [speakers[name] for name in results.experts["expert"] if name in speakers]
+    seeds = [shipped.get(expert.record.summary.language) for expert in experts]
+    if seen := sum(seed in SEEN_SEEDS for seed in seeds):
+        pooled = "pools experts that had been seen with new ones"
+        yield Caveat(
+            f"This sweep {pooled if seen < len(seeds) else 'uses experts that had been seen'}.",
+            f"The results of {seen} of its {len(seeds)} experts (shipped seeds 0 to 29) were known "
+            "when the rules for the paper's claims were fixed, so the verdicts on those claims are "
+            "not an independent test.",
+        )
+    if main.findings and any(seed is not None for seed in seeds):
+        full = Conclusion.model_validate_json(CONCLUSION.read_bytes())
+        if (own := conclusion_of(results, main)) != full:
+            yield Caveat(
+                f"This is a short version, with {counted(own.epochs, 'epoch')} of imitation."
+                if own.epochs < full.epochs
+                else "We have also tested the paper's main claim.",
+                f"In our independent test, selection under reinforcement minus selection under "
+                f"supervision is {full.difference}, so the main claim is {full.verdict}. There, "
+                f"imitators trained for {full.epochs} epochs, and a pair's experts differ in "
+                f"topsim by {full.gap} on average.",
+            )
