@@ -57,9 +57,9 @@ def replication_caveats(results: Results, main: Decision) -> Iterator[Caveat]:
             yield Caveat(
                 f"This is a short version, with {counted(own.epochs, 'epoch')} of imitation."
                 if own.epochs < full.epochs
-                else "We have also tested the paper's main claim.",
-                f"In our independent test, selection under reinforcement minus selection under "
-                f"supervision is {full.difference}, so the main claim is {full.verdict}. There, "
+                else "Compare this sweep with the project's conclusion.",
+                "In our independent test, selection under reinforcement minus selection under "
+                f"supervision is {full.difference}, and the verdict is {full.verdict}. There, "
                 f"imitators trained for {full.epochs} epochs, and a pair's experts differ in "
                 f"topsim by {full.gap} on average.",
             )
