@@ -35,7 +35,8 @@ def findings(results: Results) -> Iterator[tuple[str, pd.DataFrame | None]]:
         columns = {"generalization accuracy": "generalization"}
         shown = table.display.drop(columns=["seeds", "cross play"]).rename(columns=columns)
         yield f"{table.title}, with 95% intervals over seeds", shown.head(MOST_ROWS)
-    for evidence in (finding.evidence for finding in main.findings):
+    if main.findings:
+        evidence = main.findings[0].evidence
         power = power_note(main.verdict, evidence.reason, evidence.detectable)
         yield main_claim_text(results, main) + power, None
     for caveat in replication_caveats(results, main):

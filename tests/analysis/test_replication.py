@@ -91,8 +91,7 @@ def test_the_report_gives_the_documented_tests(launcher):
         assert coeff in row
     receivers = trials.query("study == 'receivers'")
     lowest = receivers.pivot(index="mixture", columns="objective", values="min_accuracy")
-    low, high = stats.ttest_rel(lowest["supervised"], lowest["reinforce"]).confidence_interval()
-    assert f"a difference of {(low + high) / 2:.2f} [{low:.2f}, {high:.2f}]" in page()
+    assert f"a difference of {t_interval(lowest['supervised'] - lowest['reinforce'])}" in page()
 
 
 @pytest.mark.sweep
