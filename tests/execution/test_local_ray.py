@@ -1,10 +1,8 @@
 """The private Ray of a local sweep: what it touches, and how it shares out processors."""
 
 import ipaddress
-import json
 import re
 import time
-from contextlib import suppress
 
 import pytest
 
@@ -48,18 +46,21 @@ def test_a_local_sweep_keeps_to_loopback_and_to_its_folders(launcher):
 
 
 def test_trials_share_logical_gpus_and_use_the_spare_cores(launcher):
-    experts = {"count": 40, "epochs": 100}
-    sweep = launcher.write_sweep(studies={"selection": None, "ease": None}, experts=experts)
+    # The spare core is offered trials at once only if the GPU has many more to do.
+    sweep = launcher.write_sweep(
+        agents={"use": "troubles:held"},
+        experts={"count": 130, "epochs": 1},
+        studies={"selection": None, "ease": None},
+    )
     flags = ["--gpus-per-trial", "0.5", "--spare-cores", "--tracking-uri", "none"]
     node = {"RAY_OVERRIDE_RESOURCES": '{"GPU": 1, "CPU": 3}', "CUDA_VISIBLE_DEVICES": None}
-    done, most = launcher.start("sweep", sweep, *flags, **node), 0
-    while done.status is None:
-        with suppress(FileNotFoundError):
-            running = json.loads((launcher.out / "store" / "running.json").read_text())
-            most = max(most, len(running["epochs"]))
-        time.sleep(0.2)
-    # Two of the three cores are reserved for the GPU's workers.
-    assert (done.status, most) == (0, 3), done.stderr
+    (hold := launcher.folder / "hold").mkdir()
+    done = launcher.start("sweep", sweep, *flags, **node, TROUBLE_HOLD=str(hold))
+    done.until(lambda: len(list(hold.iterdir())) >= 3)
+    time.sleep(5)  # for a fourth worker, if the cores of the GPU's two were not reserved
+    assert sorted(worker.stem for worker in hold.iterdir()) == ["cpu", "gpu", "gpu"]
+    hold.rename(launcher.folder / "released")
+    done.wait()
     assert "1 on each worker with 1 CPU and 0.5 GPU, and 1 on the spare cores" in done.stderr
     assert {record["provenance"]["assigned_gpu"] for record in records(launcher.out)} == {"0", None}
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import torch
 
+from ray_imitation.game.agents import gru
 from ray_imitation.game.objectives import reinforce
 
 
@@ -22,6 +23,18 @@ def paced(batch):
     if _on_a_worker():
         time.sleep(float(os.environ.get("TROUBLE_PAUSE", 0)))
     return reinforce(batch, entropy_coeff=0.1)
+
+
+def held(role, shape):
+    """An agent whose worker signs in to a folder, and waits until that folder is gone."""
+    if _on_a_worker():
+        hold = Path(os.environ["TROUBLE_HOLD"])
+        kind = "gpu" if os.environ.get("CUDA_VISIBLE_DEVICES") else "cpu"
+        with suppress(FileNotFoundError):
+            (hold / f"{kind}.{os.getpid()}").touch()
+        while hold.exists():
+            time.sleep(0.1)
+    return gru(role, shape)
 
 
 def raising(batch):
