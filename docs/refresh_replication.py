@@ -42,6 +42,7 @@ PAGES = (ROOT / "README.md", ROOT / "docs" / "replication.md")
 EFFECT = 0.2  # of selection, for the paragraph on power
 WIDE = 0.04  # a gap in topsim
 _BLOCK = re.compile(r"(<!-- (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+_SECONDARY_STUDIES = {4: "pairs", 11: "ease"}  # of `confirmation`, by the claim that needs each
 _STUDIES = {
     "experts": "Seeds 0 to 59, 1,000 epochs",
     "first_pairs": "Senders imitate 15 pairs of the first set, 250 epochs",
@@ -61,19 +62,16 @@ class Stored:
     whole: AggregatedResults  # `replication`
     first: AggregatedResults  # its pairs of the experts of `paper-core`
     second: AggregatedResults  # its pairs of the other experts
-
-    @property
-    def test(self) -> AggregatedResults:
-        """The independent test from which the conclusion is drawn."""
-        return self.second
+    third: AggregatedResults  # `confirmation`, from which the conclusion is drawn
 
     @property
     def sets(self) -> dict[str, AggregatedResults]:
-        return {"First set": self.first, "Second set": self.second}
+        return {"First set": self.first, "Second set": self.second, "Third set": self.third}
 
 
 def stored() -> Stored:
-    core, whole = (load_results(name, ROOT / "results") for name in ("paper-core", "replication"))
+    names = ("paper-core", "replication", "confirmation")
+    core, whole, third = (load_results(name, ROOT / "results") for name in names)
 
     def only(study: str) -> AggregatedResults:
         return aggregate_for_paper(
@@ -85,6 +83,7 @@ def stored() -> Stored:
         aggregate_for_paper(whole),
         only("first_pairs"),
         only("new_pairs"),
+        aggregate_for_paper(third),
     )
 
 
@@ -96,8 +95,9 @@ def refreshed(page: Path, runs: Stored) -> str:
 
 
 def shipped_files(runs: Stored) -> dict[Path, str]:
-    ease = runs.whole.results.experts[["seed", *EASE]].sort_values("seed")
-    conclusion = conclusion_of(runs.test.results, _claim(3, runs.test))
+    experts = pd.concat([runs.whole.results.experts, runs.third.results.experts])
+    ease = experts[["seed", *EASE]].sort_values("seed")
+    conclusion = conclusion_of(runs.third.results, _claim(3, runs.third))
     return {
         SHIPPED / "ease.csv": ease.to_csv(index=False, float_format="%.6g", lineterminator="\n"),
         CONCLUSION: f"{conclusion.model_dump_json(indent=2)}\n",
@@ -138,13 +138,13 @@ def _by_objective(runs: Stored) -> pd.DataFrame:
 
 def _conclusion(runs: Stored) -> str:
     """For a reader who knows none of our terms."""
-    main = _claim(3, runs.test)
-    found, sides = conclusion_of(runs.test.results, main), main.findings[0].details
+    main = _claim(3, runs.third)
+    found, sides = conclusion_of(runs.third.results, main), main.findings[0].details
     return (
-        f"In our independent test, each imitator learned from a pair of experts for {found.epochs} "
-        "passes over the data. On a scale from −1 to 1, its preference for the more compositional "
-        f"expert was {number(sides['under RF'].value)} under reinforcement and "
-        f"{number(sides['under SV'].value)} under supervision. The difference is "
+        "In a test that we fixed in advance, each imitator learned from a pair of experts for "
+        f"{found.epochs} passes over the data. On a scale from −1 to 1, its preference for the "
+        f"more compositional expert was {number(sides['under RF'].value)} under reinforcement "
+        f"and {number(sides['under SV'].value)} under supervision. The difference is "
         f"{found.difference}, so the paper's claim that reinforcement raises this preference is "
         f"**{found.verdict}**. The two experts of a pair differed by {found.gap} on average in "
         "topsim, a score of compositionality whose maximum is 1."
@@ -165,9 +165,14 @@ def _power(runs: Stored) -> str:
 
 
 def _sets(runs: Stored) -> str:
+    def cell(claim: int, data: AggregatedResults) -> str:
+        if data.results.info.missing_by_study.get(_SECONDARY_STUDIES.get(claim, "")):
+            return "unfinished"
+        decision = _claim(claim, data)
+        return f"{_estimate(decision)}: {_verdict(decision)}"
+
     def row(name: str, data: AggregatedResults) -> Sequence[object]:
-        decisions, gaps = [_claim(claim, data) for claim in (3, 4, 11)], _effects(data)["gap"]
-        cells = (f"{_estimate(each)}: {_verdict(each)}" for each in decisions)
+        cells, gaps = (cell(claim, data) for claim in (3, 4, 11)), _effects(data)["gap"]
         return name, len(gaps), number(gaps.mean(), 3), *cells
 
     claims = ("Claim 3: RF − SV", "Claim 4: λ = 0 minus λ = 1", "Claim 11: slope on log T")
@@ -362,7 +367,7 @@ def main() -> None:
         page.write_text(refreshed(page, runs), encoding="utf-8")
     for path, text in shipped_files(runs).items():
         path.write_text(text, encoding="utf-8")
-    _save("headline", FIGURES["headline"](runs.test))
+    _save("headline", FIGURES["headline"](runs.third))
     _save("gap", _gap_plot(runs))
     _save("figure_e3", FIGURES["figure_e3"](runs.core))
 

@@ -1,13 +1,14 @@
-# The paper's main comparison at its own size, in minutes: ten pairs of shipped experts, no two of
-# which share an expert. Which expert wins is settled early, so 40 epochs are enough.
+# A short copy of `confirmation`: its experts and its 15 pairs, with two of its four objectives.
+# The epochs are as many as fit in five minutes on two cores.
 name: demo
-experts: {sources: shipped}
+experts:
+  sources: {use: shipped, first_seed: 60, count: 60}
 studies:
   pairs:
     role: sender
-    mixtures: {use: nested, count: 10}
+    mixtures: {use: nested, count: 15}
     k: 2
     objective: [supervised, {use: reinforce, entropy_coeff: 0.1}]
-    epochs: 40
+    epochs: 16
     evaluate_every: 4
     topsim_sample: 0

@@ -219,6 +219,18 @@ def test_headline(out):
 
 
 @pytest.mark.slow
+def test_the_demo_is_a_short_copy_of_the_confirmation(out):
+    demo, full = run_briefly("demo", out, epochs=1), load_results("confirmation", ROOT / "results")
+    assert set(demo.trials["mixture"]) == set(full.trials.query("k == 2")["mixture"])
+    assert sorted(demo.experts["topsim"]) == sorted(full.experts["topsim"])
+    page = (out / "reports" / "demo" / "report.html").read_text()
+    opening = page[: page.index('id="claims"')]
+    (difference,) = re.findall(r"The difference is (.*?\))", (ROOT / "README.md").read_text())
+    assert "a short version, with 1 epoch" in opening and difference in opening
+    assert "not an independent test" not in page
+
+
+@pytest.mark.slow
 def test_the_confirmation_tells_its_primary_test_first(launcher):
     (launcher.folder / "small.yaml").write_text(
         """

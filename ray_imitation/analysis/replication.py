@@ -58,8 +58,8 @@ def replication_caveats(results: Results, main: Decision) -> Iterator[Caveat]:
                 f"This is a short version, with {counted(own.epochs, 'epoch')} of imitation."
                 if own.epochs < full.epochs
                 else "Compare this sweep with the project's conclusion.",
-                "In our independent test, selection under reinforcement minus selection under "
-                f"supervision is {full.difference}, and the verdict is {full.verdict}. There, "
-                f"imitators trained for {full.epochs} epochs, and a pair's experts differ in "
-                f"topsim by {full.gap} on average.",
+                "In our full test, the sweep 'confirmation', selection under reinforcement minus "
+                f"selection under supervision is {full.difference}, and the verdict is "
+                f"{full.verdict}. There, imitators trained for {full.epochs} epochs, and a pair's "
+                f"experts differ in topsim by {full.gap} on average.",
             )

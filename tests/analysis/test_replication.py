@@ -109,6 +109,24 @@ def test_the_verdicts_that_the_prose_describes(runs):
 
 
 @pytest.mark.sweep
+def test_the_confirmations_primary_result_is_scipys(runs):
+    results = runs.third.results
+    trials = results.trials.query("study == 'pairs'")
+    late, gap = late_selection(trials), topsim_gaps(trials).mean()
+    ranked = results.experts.sort_values("topsim")["expert"].tolist()
+    assert sorted(results.experts["seed"]) == list(range(60, 120))
+    assert set(late.index) == {f"{ranked[at]}+{ranked[-1 - at]}" for at in range(15)}
+    effects = reinforced_minus_supervised(late)
+    assert (effects > 0).all()  # "in every pair"
+    assert f"| Third set | 15 | {gap:.3f} | {t_interval(effects)}" in page()
+    low, high = stats.ttest_1samp(effects, 0).confidence_interval()
+    readme = (ROOT / "README.md").read_text(encoding="utf-8").replace("−", "-")
+    assert (
+        f"is {effects.mean():.2f} (95% interval {low:.2f} to {high:.2f}, over 15 pairs)" in readme
+    )
+
+
+@pytest.mark.sweep
 def test_the_documented_split_by_gap_is_scipys(runs):
     trials = runs.whole.results.trials.query("study in ('first_pairs', 'new_pairs')")
     effects, wide = reinforced_minus_supervised(late_selection(trials)), topsim_gaps(trials) >= 0.04
@@ -227,10 +245,10 @@ def test_the_documented_figures_of_published_games_are_the_stored_ones(name):
 def test_the_stored_results_are_whole_and_small(runs):
     both = (runs.core.results, runs.whole.results)
     assert [each.info.done for each in both] == [each.info.planned for each in both]
-    listed = {trial for each in both for trial in (*each.experts["trial"], *each.trials["trial"])}
+    sweeps = (*both, runs.third.results)
+    listed = {trial for each in sweeps for trial in (*each.experts["trial"], *each.trials["trial"])}
     for name in PUBLISHED_GAMES:
         listed |= set(load_results(name, ROOT / "results").rounds["trial"])
-    listed |= set(load_results("confirmation", ROOT / "results").experts["trial"])
     trials = ROOT / "results" / "store" / "trials"
     assert {folder.name.rpartition("-")[2] for folder in trials.iterdir()} == listed
     kept = [path for path in trials.glob("*/*") if path.suffix != ".safetensors"]
@@ -238,15 +256,18 @@ def test_the_stored_results_are_whole_and_small(runs):
 
 
 @pytest.mark.sweep
-def test_the_shipped_experts_are_those_of_the_replication(runs):
-    sweep = load_sweep({"experts": {"sources": {"use": "shipped", "count": 60}}})
-    expert_set = sweep.expert_sets[0]
-    (shipped, _), experts = import_experts(expert_set, []), runs.whole.results.experts
-    planned = load_sweep("replication").expert_sets[0].expert_specs()
+@pytest.mark.parametrize(("name", "first_seed"), [("replication", 0), ("confirmation", 60)])
+def test_the_shipped_experts_are_the_stored_ones(runs, name, first_seed):
+    source = {"use": "shipped", "first_seed": first_seed, "count": 60}
+    expert_set = load_sweep({"experts": {"sources": source}}).expert_sets[0]
+    shipped, _ = import_experts(expert_set, [])
+    experts = (runs.third if first_seed else runs.whole).results.experts.sort_values("seed")
+    planned = load_sweep(name).expert_sets[0].expert_specs()
     assert [expert.origin.id for expert in shipped] == [spec.id for spec in planned]
     assert [expert.summary.values["topsim"] for expert in shipped] == experts["topsim"].tolist()
-    ease = pd.DataFrame([expert.columns for expert in shipped])
-    np.testing.assert_allclose(ease, experts[["ease_t99", "ease_sol"]], rtol=1e-5)
+    columns = ["ease_t99", "ease_sol"]
+    ease = pd.DataFrame([expert.columns for expert in shipped], columns=columns, dtype=float)
+    np.testing.assert_allclose(ease, experts.reindex(columns=columns).astype(float), rtol=1e-5)
     for expert in (shipped[0], shipped[-1]):
         measured = topsim(training_objects(expert_set.world), expert.language.messages)
         assert measured == pytest.approx(expert.summary.values["topsim"])

@@ -72,8 +72,8 @@ def test_how_many_experts_are_shipped():
 
     assert [expert.name for expert in shipped()] == [f"e{seed:02}" for seed in range(30)]
     assert [expert.name for expert in shipped(count=2)] == ["e00", "e01"]
-    assert [expert.name for expert in shipped(first_seed=58, count=2)] == ["e58", "e59"]
-    with pytest.raises(InputError, match=r"seeds 0 to 998, and the shipped .* 0 to 59"):
+    assert [expert.name for expert in shipped(first_seed=118, count=2)] == ["e118", "e119"]
+    with pytest.raises(InputError, match=r"seeds 0 to 998, and the shipped .* 0 to 119"):
         shipped(count=999)
     with pytest.raises(InputError, match=r"they need agents\.end_symbol to be false"):
         shipped({"end_symbol": True}, count=1)
