@@ -1,5 +1,5 @@
 # A short copy of `confirmation`: its experts and its 15 pairs, with two of its four objectives.
-# The epochs are as many as fit in five minutes on two cores.
+# The epochs are few enough for two cores to finish well within five minutes.
 name: demo
 experts:
   sources: {use: shipped, first_seed: 60, count: 60}
