@@ -100,6 +100,7 @@ def test_the_verdicts_that_the_prose_describes(runs):
     assert main.verdict == coeff.verdict == "inconclusive"
     assert spread.verdict == ease.verdict == "supported"
     assert ease.fragile
+    assert decide(CLAIMS[5], runs.third).verdict == "inconclusive"
     assert {decide(CLAIMS[n - 1], runs.whole).verdict for n in (2, 3, 8)} == {"supported"}
     accuracy = decide(CLAIMS[11], runs.whole)
     leads = {each.part: each.evidence.estimate for each in accuracy.findings}
