@@ -107,6 +107,16 @@ def test_a_faulty_contrast_names_the_columns(results, question, message):
         results.contrast(*question)
 
 
+def test_a_question_about_trials_that_are_not_run_says_so(results):
+    missing = {"later": 30, "short": 0}
+    unfinished = replace(results, info=replace(results.info, missing_by_study=missing))
+    message = r"nothing matches yet, and the sweep is unfinished. Not run: later \(30\)\. Among"
+    with pytest.raises(InputError, match=message):
+        unfinished.contrast("selection", RF, SUPERVISED, {"study": "later"})
+    with pytest.raises(InputError, match=message):
+        unfinished.plot("selection", "k", where={"study": "later"})
+
+
 def test_censored_times_have_no_mean():
     sweep = Sweep()
     alone = [[name] for name in sweep.add_experts(9)]

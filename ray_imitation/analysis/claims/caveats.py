@@ -21,15 +21,12 @@ def caveats(data: AggregatedResults) -> list[Caveat]:
     """Those that bear on every table, and so go into each one's caption."""
     info, found = data.results.info, []
     if info.done < info.planned or info.failed:
-        missing = [
-            f"{study} ({count:,})" for study, count in info.missing_by_study.items() if count
-        ]
         found.append(
             Caveat(
                 "This sweep is unfinished.",
                 f"{info.done:,} of {counted(info.planned, 'trial')} are done"
                 + (f", and {info.failed:,} failed. " if info.failed else ". ")
-                + (f"Not run: {', '.join(missing)}. " if missing else "")
+                + (f"Not run: {info.not_run}. " if info.not_run else "")
                 + "Numbers and verdicts can change as the rest arrive.",
             )
         )

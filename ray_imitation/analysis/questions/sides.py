@@ -73,6 +73,11 @@ def answers(
             raise InputError(f"{key}: {error}") from None
     if not found:
         why = " ".join(faults) or f"No trial has all of: {', '.join(question.columns())}."
+        if not_run := results.info.not_run:
+            raise NoMatchError(
+                f"{key}: nothing matches yet, and the sweep is unfinished. Not run: {not_run}. "
+                f"Among the finished trials: {why}"
+            )
         raise NoMatchError(f"{key}: nothing matches. {why}")
     return found
 

@@ -77,6 +77,11 @@ class SweepInfo:
     origins: dict[str, str] = field(default_factory=dict)  # the population of each member
     architectures: dict[str, str] = field(default_factory=dict)
 
+    @property
+    def not_run(self) -> str:
+        """The studies that lack trials, each with the number that it lacks."""
+        return ", ".join(f"{study} ({n:,})" for study, n in self.missing_by_study.items() if n)
+
 
 @dataclass(frozen=True, eq=False)
 class Results:
