@@ -13,10 +13,11 @@ import pandas as pd
 
 from ray_imitation import load_results
 from ray_imitation.analysis import reference_values as published
-from ray_imitation.analysis.answer import topsim_gaps
+from ray_imitation.analysis.answer import topsim_gaps, verdict_text
 from ray_imitation.analysis.claims import CLAIMS, Decision, decide
 from ray_imitation.analysis.claims.measuring import ACCURACIES, GENERALIZATION
 from ray_imitation.analysis.figures import FIGURES
+from ray_imitation.analysis.questions.contrasts import compare
 from ray_imitation.analysis.questions.power import sample_size
 from ray_imitation.analysis.reference_values import aggregate_for_paper
 from ray_imitation.analysis.replication import CONCLUSION, conclusion_of
@@ -33,6 +34,7 @@ from ray_imitation.analysis.report.plot import (
 from ray_imitation.analysis.results.aggregate import EASE, AggregatedResults
 from ray_imitation.analysis.results.grouping import VALIDATION
 from ray_imitation.analysis.wording import accuracy_name, counted, legible, number, with_interval
+from ray_imitation.spec.questions import ContrastSection
 from ray_imitation.stats.mixed_model import mean_over
 from ray_imitation.stats.verdicts import Evidence
 from ray_imitation.store.records import SHIPPED
@@ -42,7 +44,6 @@ PAGES = (ROOT / "README.md", ROOT / "docs" / "replication.md")
 EFFECT = 0.2  # of selection, for the paragraph on power
 WIDE = 0.04  # a gap in topsim
 _BLOCK = re.compile(r"(<!-- (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
-_SECONDARY_STUDIES = {4: "pairs", 11: "ease"}  # of `confirmation`, by the claim that needs each
 _STUDIES = {
     "experts": "Seeds 0 to 59, 1,000 epochs",
     "first_pairs": "Senders imitate 15 pairs of the first set, 250 epochs",
@@ -166,8 +167,6 @@ def _power(runs: Stored) -> str:
 
 def _sets(runs: Stored) -> str:
     def cell(claim: int, data: AggregatedResults) -> str:
-        if data.results.info.missing_by_study.get(_SECONDARY_STUDIES.get(claim, "")):
-            return "unfinished"
         decision = _claim(claim, data)
         return f"{_estimate(decision)}: {_verdict(decision)}"
 
@@ -207,14 +206,36 @@ def _gap_plot(runs: Stored) -> Plot | None:
     return plot_of("", "", [Strip([panel])])
 
 
-def _ease(runs: Stored) -> str:
-    slopes = _claim(11, runs.second).findings[0].details
-    return (
-        "In the second set, the slope of selection (RF − SV) on the pair's gap in topsim is "
-        f"{with_interval(slopes['slope on topsim alone'], 1)}. "
-        "With the gap in T held constant, it is "
-        f"{with_interval(slopes['slope on topsim, given T'], 1)}."
+def _teacher_forcing(runs: Stored) -> str:
+    results = runs.third.results
+    (planned,) = results.info.contrasts.values()
+    arms = {"of": {"objective": "reinforce", "entropy_coeff": 0.1}, "minus": planned.minus}
+
+    def row(name: str, study: str) -> Sequence[object]:
+        asked = ContrastSection(metric=planned.metric, where={"study": study}, **arms)
+        (found,) = compare(results, asked)
+        means = [number(each.value) for each in found.means().values()]
+        return name, *means, legible(found.evidence.estimate)
+
+    (test,) = (each.evidence for each in compare(results, planned))
+    change = {"of": {"study": "free_running"}, "minus": {"study": "pairs"}}
+    (changed,) = compare(results, ContrastSection(metric=planned.metric, change=change, **arms))
+    head = ["Teacher forcing", "Selection, RF λ=0.1", "Selection, SV", "RF − SV"]
+    return _table(head, [row("Without", "free_running"), row("With", "pairs")]) + (
+        f"\n\nThe first row is the planned test, over {counted(test.estimate.n, 'pair')}, and the "
+        f"expectation that RF − SV is positive is {verdict_text(test.verdict, test.fragile)}. The "
+        f"first row's RF − SV minus the second row's is {legible(changed.evidence.estimate)}. "
+        "That comparison is not in the protocol."
     )
+
+
+def _ease(runs: Stored) -> str:
+    def row(name: str, data: AggregatedResults) -> Sequence[object]:
+        slopes = _claim(11, data).findings[0].details
+        return name, *(with_interval(slopes[f"slope on topsim{how}"], 1) for how in ways)
+
+    ways = {" alone": "Slope of RF − SV on the gap in topsim", ", given T": "With T held constant"}
+    return _table(["Experts", *ways.values()], (row(*each) for each in runs.sets.items()))
 
 
 def _objectives(runs: Stored) -> str:
@@ -341,6 +362,7 @@ _BLOCKS: dict[str, Callable[[Stored], str]] = {
     "sets": _sets,
     "power": _power,
     "gap": _gap,
+    "teacher_forcing": _teacher_forcing,
     "ease": _ease,
     "objectives": _objectives,
     "verdicts": _verdicts,

@@ -101,6 +101,10 @@ def test_the_verdicts_that_the_prose_describes(runs):
     assert spread.verdict == ease.verdict == "supported"
     assert ease.fragile
     assert decide(CLAIMS[5], runs.third).verdict == "inconclusive"
+    assert {decide(CLAIMS[n - 1], runs.third).verdict for n in (3, 4, 11)} == {"supported"}
+    for data in runs.sets.values():
+        given_ease = decide(CLAIMS[10], data).findings[0].details["slope on topsim, given T"]
+        assert given_ease.low < 0 < given_ease.high
     assert {decide(CLAIMS[n - 1], runs.whole).verdict for n in (2, 3, 8)} == {"supported"}
     accuracy = decide(CLAIMS[11], runs.whole)
     leads = {each.part: each.evidence.estimate for each in accuracy.findings}
@@ -125,6 +129,21 @@ def test_the_confirmations_primary_result_is_scipys(runs):
     assert (
         f"is {effects.mean():.2f} (95% interval {low:.2f} to {high:.2f}, over 15 pairs)" in readme
     )
+
+
+@pytest.mark.sweep
+def test_the_confirmations_results_on_lambda_and_teacher_forcing_are_scipys(runs):
+    trials = runs.third.results.trials
+    forced, free = (late_selection(trials[trials["study"] == s]) for s in ("pairs", "free_running"))
+    assert list(free.index) == list(forced.index) and not free.isna().any(axis=None)
+    (row,) = (line for line in page().splitlines() if line.startswith("| Third set | 15 |"))
+    assert row.split(" | ")[4].startswith(t_interval(forced[0] - forced[1]))
+    for name, late in (("Without", free), ("With", forced)):
+        means = f"{late[0.1].mean():.2f} | {late[-1].mean():.2f}"
+        assert f"| {name} | {means} | {t_interval(late[0.1] - late[-1])} |" in page()
+    assert (free.mean() > forced[free.columns].mean()).all()  # both objectives select more
+    change = (free[0.1] - free[-1]) - (forced[0.1] - forced[-1])
+    assert f"minus the second row's is {t_interval(change)}" in page()
 
 
 @pytest.mark.sweep
@@ -188,16 +207,20 @@ def test_the_documented_ease_by_reinforcement_is_scipys(runs):
 
 
 @pytest.mark.sweep
-@pytest.mark.parametrize("which", ["second", "first", "whole"])
+@pytest.mark.parametrize("which", ["first", "second", "third", "whole"])
 def test_the_slope_on_ease_is_that_of_least_squares(runs, which):
     data = getattr(runs, which)
-    pairs = late_selection(data.results.trials.query("study in ('first_pairs', 'new_pairs')"))
-    experts = runs.whole.results.experts.set_index("expert")
+    trials = data.results.trials.query("study in ('first_pairs', 'new_pairs', 'pairs')")
+    pairs, experts = late_selection(trials), data.results.experts.set_index("expert")
     traits = experts[["topsim"]].assign(time=np.log(experts["ease_t99"].astype(float)))
-    gaps = [traits.loc[pair.split("+")].diff().iloc[1] for pair in pairs.index]
-    slopes = np.linalg.lstsq(gaps, reinforced_minus_supervised(pairs))[0]
+    gaps = np.array([traits.loc[pair.split("+")].diff().iloc[1] for pair in pairs.index])
+    slopes, (squares,), _, _ = np.linalg.lstsq(gaps, reinforced_minus_supervised(pairs))
+    freedom = len(pairs) - 2
+    error = np.sqrt(squares / freedom * np.linalg.inv(gaps.T @ gaps)[1, 1])
+    low, high = stats.t.interval(0.95, freedom, slopes[1], error)
     found = decide(CLAIMS[10], data).findings[0].evidence.estimate
-    assert found.value == pytest.approx(slopes[1])
+    assert (found.value, found.low, found.high) == pytest.approx((slopes[1], low, high))
+    assert f"| {slopes[1]:.2f} [{low:.2f}, {high:.2f}]: " in page()
 
 
 @pytest.mark.sweep
@@ -244,9 +267,8 @@ def test_the_documented_figures_of_published_games_are_the_stored_ones(name):
 
 @pytest.mark.sweep
 def test_the_stored_results_are_whole_and_small(runs):
-    both = (runs.core.results, runs.whole.results)
-    assert [each.info.done for each in both] == [each.info.planned for each in both]
-    sweeps = (*both, runs.third.results)
+    sweeps = (runs.core.results, runs.whole.results, runs.third.results)
+    assert [each.info.done for each in sweeps] == [each.info.planned for each in sweeps]
     listed = {trial for each in sweeps for trial in (*each.experts["trial"], *each.trials["trial"])}
     for name in PUBLISHED_GAMES:
         listed |= set(load_results(name, ROOT / "results").rounds["trial"])
@@ -268,7 +290,7 @@ def test_the_shipped_experts_are_the_stored_ones(runs, name, first_seed):
     assert [expert.summary.values["topsim"] for expert in shipped] == experts["topsim"].tolist()
     columns = ["ease_t99", "ease_sol"]
     ease = pd.DataFrame([expert.columns for expert in shipped], columns=columns, dtype=float)
-    np.testing.assert_allclose(ease, experts.reindex(columns=columns).astype(float), rtol=1e-5)
+    np.testing.assert_allclose(ease, experts[columns].astype(float), rtol=1e-5)
     for expert in (shipped[0], shipped[-1]):
         measured = topsim(training_objects(expert_set.world), expert.language.messages)
         assert measured == pytest.approx(expert.summary.values["topsim"])
