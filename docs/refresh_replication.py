@@ -45,15 +45,23 @@ EFFECT = 0.2  # of selection, for the paragraph on power
 WIDE = 0.04  # a gap in topsim
 _BLOCK = re.compile(r"(<!-- (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 _STUDIES = {
-    "experts": "Seeds 0 to 59, 1,000 epochs",
-    "first_pairs": "Senders imitate 15 pairs of the first set, 250 epochs",
-    "new_pairs": "The same for the second set",
-    "ease_supervised": "Each expert of the first set alone, both roles, SV, 500 epochs",
-    "new_ease": "Each expert of the second set alone, Senders, SV, 500 epochs",
-    "ease_reinforce": "Each expert of the first set alone, both roles, λ = 0.1, 500 epochs",
-    "receivers": "Receivers imitate 6 pairs, 1,000 epochs",
-    "five_experts": "10 mixtures of k = 5, SV and λ = 0.1, 250 epochs",
-    "skewed": "The same for k = 3, where 10 target skews give 7 distinct mixtures",
+    "confirmation": {
+        "experts": "Seeds 60 to 119, 1,000 epochs",
+        "pairs": "Senders imitate 15 pairs of the third set, SV and λ = 0, 0.1 and 1, 250 epochs",
+        "free_running": "The same without teacher forcing, SV and λ = 0.1",
+        "ease": "Each expert of the third set alone, Senders, SV, 500 epochs",
+    },
+    "replication": {
+        "experts": "Seeds 0 to 59, 1,000 epochs",
+        "first_pairs": "As `pairs`, for 15 pairs of the first set",
+        "new_pairs": "The same for the second set",
+        "ease_supervised": "Each expert of the first set alone, both roles, SV, 500 epochs",
+        "new_ease": "Each expert of the second set alone, Senders, SV, 500 epochs",
+        "ease_reinforce": "Each expert of the first set alone, both roles, λ = 0.1, 500 epochs",
+        "receivers": "Receivers imitate 6 pairs, 1,000 epochs",
+        "five_experts": "10 mixtures of k = 5, SV and λ = 0.1, 250 epochs",
+        "skewed": "The same for k = 3, where 10 target skews give 7 distinct mixtures",
+    },
 }
 
 
@@ -128,13 +136,6 @@ def _estimate(decision: Decision) -> str:
 
 def _pairs(decision: Decision) -> str:
     return counted(_evidence(decision).estimate.n, "pair")
-
-
-def _by_objective(runs: Stored) -> pd.DataFrame:
-    columns = ["favourite", "top_weight", "imitator_topsim", "experts_topsim"]
-    mixtures = runs.second.mixtures
-    mixtures = mixtures.assign(favourite=0.5 + (mixtures["top_weight"] - 0.5).abs())
-    return mixtures.groupby("condition", sort=False)[columns].mean()
 
 
 def _conclusion(runs: Stored) -> str:
@@ -239,15 +240,24 @@ def _ease(runs: Stored) -> str:
 
 
 def _objectives(runs: Stored) -> str:
-    head = ["Objective", "Weight on its favourite", "On the more compositional"]
-    rows = ([name, *map(number, means)] for name, means in _by_objective(runs).iterrows())
-    trials = runs.second.results.trials
-    below = (trials["imitator_topsim"] < trials["lowest_topsim"]).sum()
-    return (
-        f"The imitator's topsim is below that of both its experts "
-        f"in {below} of the {len(trials)} runs on the second set's "
-        "pairs. These are their means, at the last epoch:\n\n"
-    ) + _table([*head, "Imitator's topsim", "Experts' topsim"], rows)
+    def rows(name: str, data: AggregatedResults, study: str) -> Iterator[Sequence[object]]:
+        trials = data.trials[data.trials["study"] == study]
+        trials = trials.assign(favourite=0.5 + (trials["top_weight"] - 0.5).abs())
+        for condition, group in trials.groupby("condition", sort=False):
+            means = group[["favourite", "top_weight", "imitator_topsim", "experts_topsim"]].mean()
+            below = (group["imitator_topsim"] < group["lowest_topsim"]).sum()
+            yield name, condition, *map(number, means), f"{below} of {len(group)}"
+
+    weights = ("Weight on its favourite", "On the more compositional")
+    topsims = ("Imitator's topsim", "Experts' topsim", "Imitators below both experts")
+    return _table(
+        ["Experts", "Objective", *weights, *topsims],
+        [
+            *rows("Second set", runs.second, "new_pairs"),
+            *rows("Third set", runs.third, "pairs"),
+            *rows("Third set, no teacher forcing", runs.third, "free_running"),
+        ],
+    )
 
 
 def _verdicts(runs: Stored) -> str:
@@ -351,10 +361,14 @@ def _skewed(runs: Stored) -> str:
 
 
 def _studies(runs: Stored) -> str:
-    results = runs.whole.results
-    counts = {"experts": len(results.experts), **results.trials["study"].value_counts()}
-    rows = ((f"`{study}`", text, counts[study]) for study, text in _STUDIES.items())
-    return _table(["Study", "What it is", "Trials"], rows)
+    def rows(data: AggregatedResults) -> Iterator[Sequence[object]]:
+        results, sweep = data.results, data.results.info.name
+        counts = {"experts": len(results.experts), **results.trials["study"].value_counts()}
+        for study, text in _STUDIES[sweep].items():
+            yield f"`{sweep}`", f"`{study}`", text, counts[study]
+
+    head = ["Sweep", "Study", "What it is", "Trials"]
+    return _table(head, [*rows(runs.third), *rows(runs.whole)])
 
 
 _BLOCKS: dict[str, Callable[[Stored], str]] = {

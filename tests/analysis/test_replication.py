@@ -141,9 +141,21 @@ def test_the_confirmations_results_on_lambda_and_teacher_forcing_are_scipys(runs
     for name, late in (("Without", free), ("With", forced)):
         means = f"{late[0.1].mean():.2f} | {late[-1].mean():.2f}"
         assert f"| {name} | {means} | {t_interval(late[0.1] - late[-1])} |" in page()
-    assert (free.mean() > forced[free.columns].mean()).all()  # both objectives select more
+    assert (free > forced[free.columns]).all(axis=None)  # "in every pair"
     change = (free[0.1] - free[-1]) - (forced[0.1] - forced[-1])
     assert f"minus the second row's is {t_interval(change)}" in page()
+
+
+@pytest.mark.sweep
+def test_the_imitators_topsim_is_as_the_prose_describes(runs):
+    third = runs.third.results.trials.query("k == 2")
+    trials = pd.concat([runs.second.results.trials, third]).fillna({"entropy_coeff": -1})
+    means = trials.groupby(["study", "entropy_coeff"])[["imitator_topsim", "experts_topsim"]].mean()
+    assert len(means) == 10 and (means["imitator_topsim"] < means["experts_topsim"]).all()
+    assert third.eval("imitator_topsim < 2 * experts_topsim - lowest_topsim").all()
+    assert trials.query("objective == 'supervised'").eval("imitator_topsim < lowest_topsim").all()
+    free = third.query("study == 'free_running' and objective == 'reinforce'")
+    assert free.eval("imitator_topsim > lowest_topsim").mean() > 0.5
 
 
 @pytest.mark.sweep
