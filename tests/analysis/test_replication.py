@@ -152,7 +152,7 @@ def test_the_imitators_topsim_is_as_the_prose_describes(runs):
     trials = pd.concat([runs.second.results.trials, third]).fillna({"entropy_coeff": -1})
     means = trials.groupby(["study", "entropy_coeff"])[["imitator_topsim", "experts_topsim"]].mean()
     assert len(means) == 10 and (means["imitator_topsim"] < means["experts_topsim"]).all()
-    assert third.eval("imitator_topsim < 2 * experts_topsim - lowest_topsim").all()
+    assert trials.eval("imitator_topsim < 2 * experts_topsim - lowest_topsim").all()
     assert trials.query("objective == 'supervised'").eval("imitator_topsim < lowest_topsim").all()
     free = third.query("study == 'free_running' and objective == 'reinforce'")
     assert free.eval("imitator_topsim > lowest_topsim").mean() > 0.5
